@@ -1,0 +1,38 @@
+import { wrongType } from '../core/checks.js';
+import { typeOfArray } from '../core/element-types.js';
+import type { AnyArray, ElementOf, TypedArray } from '../core/element-types.js';
+import { bytesOf, checkScalar, isBinary, type RawBytes } from '../core/host-data.js';
+import { checkPolicy, type ExecutionPolicy } from '../execution/policy.js';
+import { DevicePtr } from '../pointers/device-ptr.js';
+import { checkPattern, fillWithPattern, fillWithValue } from '../transfer/operations.js';
+import { tiled } from '../transfer/repeat.js';
+
+/**
+ * Sets every element to a value, converted as a typed array would. Or repeats a pattern: the bytes
+ * of any typed array, such as one struct, whose number must divide the destination's `byteLength`.
+ * A host array is filled before the call returns.
+ */
+export function fill<T extends TypedArray>(
+  destination: DevicePtr<T> | T,
+  valueOrPattern: ElementOf<T> | TypedArray | RawBytes,
+  policy?: ExecutionPolicy,
+): void {
+  const pattern =
+    typeof valueOrPattern === 'object' && isBinary(valueOrPattern) && bytesOf(valueOrPattern);
+  if (destination instanceof DevicePtr) {
+    if (pattern) fillWithPattern(destination.live(), pattern, policy);
+    else fillWithValue(destination.live(), valueOrPattern, policy);
+    return;
+  }
+  const type =
+    typeOfArray(destination) ??
+    wrongType('the destination', 'a DevicePtr or a typed array', destination);
+  const bytes = bytesOf(destination);
+  checkPolicy(policy, null);
+  if (pattern) {
+    checkPattern(pattern, bytes.length, 'host data');
+    bytes.set(tiled(pattern, bytes.length));
+  } else {
+    (destination as AnyArray).fill(checkScalar('the value', valueOrPattern, type));
+  }
+}

@@ -1,0 +1,71 @@
+import { checkInteger, wrongType } from '../core/checks.js';
+import type { Given, TypedArray } from '../core/element-types.js';
+import { Region } from '../core/region.js';
+import type { ExecutionPolicy } from '../execution/policy.js';
+import { timelineOf } from '../execution/timeline.js';
+import { DevicePtr } from '../pointers/device-ptr.js';
+import type { ConvertSource } from './copy.js';
+import { lengthOf, operandOf, startOf, type Operand } from './operands.js';
+import { route } from './route.js';
+
+/** Thrust's form of {@link convert}: it returns the part of `destination` past the last element. */
+export function uninitializedCopy<T extends TypedArray>(
+  source: Given<ConvertSource<T>>,
+  destination: DevicePtr<T>,
+  policy?: ExecutionPolicy,
+): DevicePtr<T>;
+/** Converts to a host array, and resolves to the subarray past the last element. */
+export function uninitializedCopy<T extends TypedArray>(
+  source: Given<ConvertSource<T>>,
+  destination: T,
+  policy?: ExecutionPolicy,
+): Promise<T>;
+export function uninitializedCopy(
+  source: unknown,
+  destination: unknown,
+  policy?: ExecutionPolicy,
+): DevicePtr | Promise<TypedArray> {
+  return convertAndAdvance(operandOf('the source', source), destination, policy, (all) => all);
+}
+
+/** As {@link uninitializedCopy}, for the first `count` elements of `source`. */
+export function uninitializedCopyN<T extends TypedArray>(
+  source: Given<ConvertSource<T>>,
+  count: number,
+  destination: DevicePtr<T>,
+  policy?: ExecutionPolicy,
+): DevicePtr<T>;
+/** Converts `count` elements to a host array, and resolves to the subarray past them. */
+export function uninitializedCopyN<T extends TypedArray>(
+  source: Given<ConvertSource<T>>,
+  count: number,
+  destination: T,
+  policy?: ExecutionPolicy,
+): Promise<T>;
+export function uninitializedCopyN(
+  source: unknown,
+  count: number,
+  destination: unknown,
+  policy?: ExecutionPolicy,
+): DevicePtr | Promise<TypedArray> {
+  return convertAndAdvance(operandOf('the source', source), destination, policy, (all) =>
+    checkInteger('count', count, 0, Math.floor(all)),
+  );
+}
+
+function convertAndAdvance(
+  source: Operand,
+  destination: unknown,
+  policy: ExecutionPolicy | undefined,
+  countOf: (available: number) => number,
+): DevicePtr | Promise<TypedArray> {
+  const to = operandOf('the destination', destination);
+  const type = to.type ?? wrongType('the destination', 'a DevicePtr or a typed array', destination);
+  const count = countOf(lengthOf(source, source.type ?? type));
+  const { lease } = destination as DevicePtr;
+  const written = route(startOf(source, count, source.type ?? type), to, policy);
+  if (to instanceof Region) return DevicePtr.over(to.slice(count, to.length - count), lease);
+  const rest = (destination as TypedArray).subarray(count);
+  const result = written!.then(() => rest);
+  return source instanceof Region ? timelineOf(source.device).loss.guard(result) : result;
+}

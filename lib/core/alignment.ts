@@ -1,0 +1,25 @@
+// Sizes pass 2^32, so none of this uses bitwise operators on them.
+
+/** The bytes in a word: the least that WebGPU binds, copies or stores. */
+export const WORD = 4;
+/** The bytes in a lane: the `vec4u` that the fast kernel moves per access. */
+export const LANE = 16;
+export const KiB = 1024;
+export const MiB = 1024 * KiB;
+
+export function roundDown(value: number, multiple: number): number {
+  return value - (value % multiple);
+}
+
+export function roundUp(value: number, multiple: number): number {
+  return Math.ceil(value / multiple) * multiple;
+}
+
+/** The exponent of the greatest power of two that is at most `value`, which is at least 1. */
+export function floorLog2(value: number): number {
+  return value < 2 ** 32 ? 31 - Math.clz32(value) : 63 - Math.clz32(value / 2 ** 32);
+}
+
+export function powerOfTwoAtLeast(value: number): number {
+  return value <= 1 ? 1 : 2 ** (floorLog2(value - 1) + 1);
+}

@@ -1,0 +1,52 @@
+import { fail, named } from './errors.js';
+
+/** Refuses an argument of the wrong type. */
+export function wrongType(name: string, expected: string, value: unknown): never {
+  const actual = Object.prototype.toString.call(value).slice('[object '.length, -1);
+  return fail('usage', `Expected ${name} to be ${expected}, but got ${actual}.`);
+}
+
+/** Accepts an integer from `min` to `max`. `label` is that of the pointer it applies to. */
+export function checkInteger(
+  name: string,
+  value: unknown,
+  min = 0,
+  max = Number.MAX_SAFE_INTEGER,
+  label?: string,
+): number {
+  if (typeof value !== 'number') wrongType(name, 'a number', value);
+  if (Number.isInteger(value) && value >= min && value <= max) return value;
+  const subject = label === undefined ? name : `${name} for ${named(label)}`;
+  const bounds = max < Number.MAX_SAFE_INTEGER ? `from ${min} to ${max}` : `from ${min} up`;
+  const remedy = max < min ? 'the range is empty' : `give a safe integer ${bounds}`;
+  return fail('range', `The ${subject} is ${value}: ${remedy}.`);
+}
+
+export function checkFunction(name: string, value: unknown): void {
+  if (typeof value !== 'function') wrongType(name, 'a function', value);
+}
+
+export function checkOptions(value: unknown): void {
+  if (typeof value !== 'object' || value === null) wrongType('the options', 'an object', value);
+}
+
+export function checkLabel(value: unknown): string {
+  return typeof value === 'string' ? value : wrongType('the label', 'a string', value);
+}
+
+/** WebGPU's classes are globals that Node may lack, so its objects are known by a method. */
+export function hasMethod(value: unknown, method: string): boolean {
+  return typeof (value as Record<string, unknown> | null | undefined)?.[method] === 'function';
+}
+
+export function isDevice(value: unknown): value is GPUDevice {
+  return hasMethod(value, 'createBuffer') && hasMethod(value, 'pushErrorScope');
+}
+
+export function isBuffer(value: unknown): value is GPUBuffer {
+  return hasMethod(value, 'getMappedRange');
+}
+
+export function checkDevice(value: unknown): GPUDevice {
+  return isDevice(value) ? value : wrongType('the device', 'a GPUDevice', value);
+}

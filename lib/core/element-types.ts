@@ -1,0 +1,110 @@
+import { wrongType } from './checks.js';
+
+/** Every standard typed array, with `Float16Array` where the compiler's library has it. */
+export type TypedArray =
+  | Int8Array
+  | Uint8Array
+  | Uint8ClampedArray
+  | Int16Array
+  | Uint16Array
+  | Int32Array
+  | Uint32Array
+  | Float32Array
+  | Float64Array
+  | BigInt64Array
+  | BigUint64Array
+  | (typeof globalThis extends { Float16Array: { prototype: infer A } } ? A : never);
+
+/** The constructor of the typed array `T`, such as `Float32Array`. */
+export interface ElementType<T extends TypedArray = TypedArray> {
+  readonly prototype: T;
+  readonly BYTES_PER_ELEMENT: number;
+  readonly name: string;
+  new (length: number): TypedArray;
+}
+
+/** The standard array behind `T`: `Uint8Array` for Node's `Buffer`. */
+export type StandardArray<T extends TypedArray> = Extract<
+  TypedArray,
+  { readonly [Symbol.toStringTag]: T[typeof Symbol.toStringTag] }
+>;
+
+/** One element of `T`: a number, or a bigint for the 64-bit integer arrays. */
+export type ElementOf<T extends TypedArray> = T[number];
+
+/** Stops an argument from deciding a type parameter, as `NoInfer` does from TypeScript 5.4 on. */
+export type Given<T> = [T][T extends unknown ? 0 : never];
+
+/** @internal */
+export interface ElementInfo {
+  readonly name: string;
+  readonly size: number;
+  readonly kind: 'unsigned' | 'signed' | 'clamped' | 'float' | 'bigint';
+}
+
+/** @internal Any typed array, as code that serves all of them sees it. */
+export interface AnyArray extends ArrayBufferView, ArrayLike<number | bigint> {
+  set(source: ArrayLike<number | bigint>): void;
+  fill(value: number | bigint): this;
+}
+
+interface AnyArrayConstructor {
+  new (lengthOrValues: number | ArrayLike<number | bigint>): AnyArray;
+  new (buffer: ArrayBufferLike, byteOffset: number, length: number): AnyArray;
+}
+
+/** @internal */
+export const UINT8: ElementInfo = { name: 'Uint8Array', size: 1, kind: 'unsigned' };
+
+/** @internal */
+export const FLOAT64: ElementInfo = { name: 'Float64Array', size: 8, kind: 'float' };
+
+/** @internal */
+export const ELEMENT_TYPES: readonly ElementInfo[] = [
+  UINT8,
+  { name: 'Int8Array', size: 1, kind: 'signed' },
+  { name: 'Uint8ClampedArray', size: 1, kind: 'clamped' },
+  { name: 'Uint16Array', size: 2, kind: 'unsigned' },
+  { name: 'Int16Array', size: 2, kind: 'signed' },
+  { name: 'Float16Array', size: 2, kind: 'float' },
+  { name: 'Uint32Array', size: 4, kind: 'unsigned' },
+  { name: 'Int32Array', size: 4, kind: 'signed' },
+  { name: 'Float32Array', size: 4, kind: 'float' },
+  FLOAT64,
+  { name: 'BigUint64Array', size: 8, kind: 'bigint' },
+  { name: 'BigInt64Array', size: 8, kind: 'bigint' },
+];
+
+const byName = new Map<unknown, ElementInfo>(ELEMENT_TYPES.map((type) => [type.name, type]));
+const byConstructor = new WeakMap<object, ElementInfo>();
+
+/** @internal The type of a typed array from any realm; undefined for every other value. */
+export function typeOfArray(value: unknown): ElementInfo | undefined {
+  if (!ArrayBuffer.isView(value)) return undefined;
+  return byName.get((value as TypedArray)[Symbol.toStringTag]);
+}
+
+/** @internal The type that a constructor from any realm makes. */
+export function typeOfConstructor(Type: unknown): ElementInfo {
+  const known = byConstructor.get(Type as object);
+  if (known) return known;
+  // A subclass, such as Buffer, inherits from one of the standard constructors.
+  for (let at = Type; typeof at === 'function'; at = Object.getPrototypeOf(at)) {
+    const type = 'BYTES_PER_ELEMENT' in at ? byName.get(at.name) : undefined;
+    if (type) {
+      byConstructor.set(Type as object, type);
+      return type;
+    }
+  }
+  return wrongType('the element type', 'a typed-array constructor, such as Float32Array', Type);
+}
+
+/** @internal This realm's constructor for a type. */
+export function constructorOf(type: ElementInfo): AnyArrayConstructor {
+  return Reflect.get(globalThis, type.name) as AnyArrayConstructor;
+}
+
+/** @internal What `typeof` gives for an element. */
+export function scalarKind(type: ElementInfo): 'bigint' | 'number' {
+  return type.kind === 'bigint' ? 'bigint' : 'number';
+}

@@ -1,0 +1,49 @@
+/** What went wrong. `docs/errors.md` gives the remedy for each code. */
+export type ErrorCode =
+  | 'disposed'
+  | 'moved'
+  | 'range'
+  | 'usage'
+  | 'out-of-memory'
+  | 'gpu-error'
+  | 'device-lost'
+  | 'no-adapter'
+  | 'leak';
+
+/** GPU memory that nobody freed. */
+export interface Leak {
+  /** The label it was given, or the empty string. */
+  readonly label: string;
+  readonly byteLength: number;
+  /** Where its owner was made, the caller's frame first. Empty if no leak check was running. */
+  readonly stack: string;
+}
+
+/** The class of every error that the library throws or rejects with. */
+export class GpuPtrError extends Error {
+  override readonly name = 'GpuPtrError';
+  readonly code: ErrorCode;
+  /** What a leak check found. Present when `code` is `'leak'`. */
+  declare readonly leaks?: readonly Leak[];
+
+  constructor(
+    code: ErrorCode,
+    message: string,
+    options?: { cause?: unknown; leaks?: readonly Leak[] },
+  ) {
+    super(message, options);
+    this.code = code;
+    // Not enumerable, or a runner would print thousands of stacks under the short report.
+    if (options?.leaks) Object.defineProperty(this, 'leaks', { value: options.leaks });
+  }
+}
+
+/** @internal A label as it stands in a message. */
+export function named(label: string): string {
+  return label ? JSON.stringify(label) : '(unlabelled)';
+}
+
+/** @internal Throws, also where an expression is needed. */
+export function fail(code: ErrorCode, message: string): never {
+  throw new GpuPtrError(code, message);
+}

@@ -1,0 +1,56 @@
+import { wrongType } from './checks.js';
+import { constructorOf, scalarKind } from './element-types.js';
+import type { AnyArray, ElementInfo, TypedArray } from './element-types.js';
+import { fail } from './errors.js';
+
+/** Host memory without an element type. A copy takes it as the other side's type. */
+export type RawBytes = DataView | ArrayBuffer | SharedArrayBuffer;
+
+/** Anything on the host that a copy can read. */
+export type HostData = TypedArray | RawBytes | readonly number[] | readonly bigint[];
+
+/** @internal */
+export function isBinary(value: unknown): value is TypedArray | RawBytes {
+  if (ArrayBuffer.isView(value)) return true;
+  return /^\[object (Shared)?ArrayBuffer]$/.test(Object.prototype.toString.call(value));
+}
+
+/** @internal The same memory as bytes. Refuses memory that was transferred or cut off. */
+export function bytesOf(data: ArrayBufferView | ArrayBufferLike): Uint8Array {
+  try {
+    if (!ArrayBuffer.isView(data)) return new Uint8Array(data, 0, data.byteLength);
+    const { byteLength } = data;
+    // A typed array that lost its memory claims to be empty, and only its methods tell.
+    if (byteLength === 0 && 'at' in data) (data as TypedArray).at(0);
+    return new Uint8Array(data.buffer, data.byteOffset, byteLength);
+  } catch {
+    return fail(
+      'usage',
+      'The host array has no memory: its buffer was detached or shrunk. Pass a live array.',
+    );
+  }
+}
+
+/** @internal Ends a read, by when its target may have lost its memory. */
+export function writeBytes(target: Uint8Array, bytes: Uint8Array, byteOffset: number): void {
+  if (bytes.length === 0) return;
+  if (byteOffset + bytes.length > target.length) {
+    fail('usage', 'The host array was detached or shrunk during a read. Wait for the read first.');
+  }
+  target.set(bytes, byteOffset);
+}
+
+/** @internal Refuses what a typed array would turn into a silent NaN or zero. */
+export function checkScalar(name: string, value: unknown, type: ElementInfo): number | bigint {
+  const kind = scalarKind(type);
+  if (typeof value !== kind) wrongType(name, `a ${kind}, to go in a ${type.name}`, value);
+  return value as number | bigint;
+}
+
+/** @internal A typed array of the values of a plain one. */
+export function arrayOfValues(values: readonly unknown[], type: ElementInfo): AnyArray {
+  const kind = scalarKind(type);
+  const odd = values.findIndex((value) => typeof value !== kind);
+  if (odd >= 0) checkScalar(`element ${odd} of the source`, values[odd], type);
+  return new (constructorOf(type))(values as number[]);
+}

@@ -1,0 +1,93 @@
+/**
+ * Where the elements of a range lie in a buffer: in rows of `width` elements, or in one endless row
+ * when `width` is 0. `length`, `width` and `column` count elements; all else counts bytes.
+ */
+export class Layout {
+  constructor(
+    /** The size of one element. */
+    readonly size: number,
+    /** The address of the first element. */
+    readonly byteOffset: number,
+    readonly length: number,
+    /** From one element to the next in its row. */
+    readonly step = size,
+    readonly width = 0,
+    /** From one row to the next. 0 repeats the first row, which is how a pattern is read. */
+    readonly rowStride = 0,
+    /** How far into its row the first element is. */
+    readonly column = 0,
+  ) {}
+
+  /** The bytes of the elements, without the gaps. */
+  get byteLength(): number {
+    return this.length * this.size;
+  }
+
+  /** The address just past the last element. */
+  get end(): number {
+    return this.length === 0 ? this.byteOffset : this.addressOf(this.length - 1) + this.size;
+  }
+
+  /** The address at which the first element's row starts. */
+  get rowStart(): number {
+    return this.byteOffset - this.column * this.step;
+  }
+
+  get inOneRow(): boolean {
+    return this.width === 0 || this.column + this.length <= this.width;
+  }
+
+  /** Whether the elements follow each other without a gap. */
+  get packed(): boolean {
+    return (this.step === this.size && this.inOneRow) || this.length <= 1;
+  }
+
+  addressOf(index: number): number {
+    if (this.width === 0) return this.byteOffset + index * this.step;
+    const place = this.column + index;
+    const row = Math.floor(place / this.width);
+    return this.rowStart + row * this.rowStride + (place - row * this.width) * this.step;
+  }
+
+  /** The least index, within the range or not, whose address is at least `address`. */
+  indexFrom(address: number): number {
+    if (this.width === 0) return Math.ceil((address - this.byteOffset) / this.step);
+    const distance = address - this.rowStart;
+    const row = Math.floor(distance / this.rowStride);
+    const column = Math.ceil((distance - row * this.rowStride) / this.step);
+    return row * this.width + Math.min(column, this.width) - this.column;
+  }
+
+  /** How many elements start before `address`, which is past the first. */
+  countBefore(address: number): number {
+    return this.end <= address ? this.length : this.indexFrom(address);
+  }
+
+  slice(first: number, length = this.length - first): Layout {
+    const { size, step, width, rowStride } = this;
+    const column = width && (this.column + first) % width;
+    return new Layout(size, this.addressOf(first), length, step, width, rowStride, column);
+  }
+
+  movedTo(byteOffset: number): Layout {
+    const { size, length, step, width, rowStride, column } = this;
+    return new Layout(size, byteOffset, length, step, width, rowStride, column);
+  }
+
+  /** The same elements, described without rows or gaps where they need none. */
+  simplified(): Layout {
+    const { size, byteOffset, length, step } = this;
+    if (length <= 1) return new Layout(size, byteOffset, length);
+    if (this.width === 1) return new Layout(size, byteOffset, length, this.rowStride);
+    return this.width !== 0 && this.inOneRow ? new Layout(size, byteOffset, length, step) : this;
+  }
+
+  /** The greatest power of two, up to `max`, at which every gapless run starts and ends. */
+  runAlignment(max: number): number {
+    const { size, byteOffset, byteLength, step, width, rowStride, column } = this.simplified();
+    // Bitwise operators keep the low 32 bits, and only the lowest matter.
+    const edges = step === size ? byteLength | (width * size) | (column * size) : size | step;
+    const bits = edges | byteOffset | rowStride | max;
+    return bits & -bits;
+  }
+}

@@ -1,0 +1,76 @@
+import { checkFunction } from './checks.js';
+import { scoped, type Scoped } from './disposal.js';
+import { named, type Leak } from './errors.js';
+
+/** Handlers for news that has no caller to be thrown at. */
+class Channel<T> {
+  readonly #listeners = new Set<{ handler: (news: T) => void }>();
+  readonly #fallback: (news: T) => void;
+
+  constructor(fallback: (news: T) => void) {
+    this.#fallback = fallback;
+  }
+
+  listen(handler: (news: T) => void): Scoped {
+    checkFunction('the handler', handler);
+    const listener = { handler };
+    this.#listeners.add(listener);
+    return scoped(() => this.#listeners.delete(listener));
+  }
+
+  send(news: T): void {
+    if (this.#listeners.size === 0) this.#fallback(news);
+    for (const { handler } of [...this.#listeners]) {
+      try {
+        handler(news);
+      } catch (error) {
+        console.warn('gpu-ptr: a handler threw.', error);
+      }
+    }
+  }
+}
+
+const MAX_REMEMBERED_LABELS = 1024;
+const warnedLabels = new Set<string>();
+
+function warnOncePerLabel({ label, byteLength, stack }: Leak): void {
+  if (warnedLabels.has(label)) return;
+  if (warnedLabels.size === MAX_REMEMBERED_LABELS) warnedLabels.clear();
+  warnedLabels.add(label);
+  const remedy = 'Declare its owner with `using`, or call dispose().';
+  console.warn(`gpu-ptr: ${named(label)} leaked ${byteLength} bytes. ${remedy}\n${stack}`.trim());
+}
+
+/** @internal */
+export const leakReports = new Channel(warnOncePerLabel);
+
+/** @internal */
+export const errorReports = new Channel<unknown>((error) => {
+  console.warn('gpu-ptr:', error);
+});
+
+/**
+ * Hears of each allocation that the garbage collector found with no owner or view left, until the
+ * result is disposed. With no handler, each label is warned of once.
+ */
+export function onLeak(handler: (leak: Leak) => void): Scoped {
+  return leakReports.listen(handler);
+}
+
+/**
+ * Hears of late failures until the result is disposed: a `GpuPtrError` for a failed allocation, a
+ * failed submit or a lost device, or whatever a deferred deleter threw. With no handler, each is a
+ * warning.
+ */
+export function onError(handler: (error: unknown) => void): Scoped {
+  return errorReports.listen(handler);
+}
+
+/** @internal Runs users' code where nobody could catch what it throws. */
+export function runReporting(action: () => void): void {
+  try {
+    action();
+  } catch (error) {
+    errorReports.send(error);
+  }
+}

@@ -1,0 +1,61 @@
+import type { Allocation } from './allocation.js';
+
+/** A public function whose caller a stack should start at. */
+export type EntryPoint = ((...args: never) => unknown) | (abstract new (...args: never) => unknown);
+
+/** Follows one owner, or one `malloc`, for the leak checks that saw it made. */
+export interface Claim {
+  holds(allocation: Allocation | null): void;
+}
+
+/** What the library tells leak checks. */
+export interface TrackingHook {
+  /** The current stack, from the caller of `entry` outwards. */
+  stackAbove(entry: EntryPoint): string;
+  /** Comes before each allocation, and may fail it by throwing. */
+  allocating(label: string, byteLength: number): void;
+  allocated(allocation: Allocation): void;
+  freed(allocation: Allocation): void;
+  /** The buffer has been through its deleter, or `release()` gave it away at `releasedAt`. */
+  surrendered(allocation: Allocation, releasedAt?: string): void;
+  claim(stack: string): Claim;
+  opened(device: GPUDevice): void;
+}
+
+export const tracking = {
+  /** Null while no check runs, which is all that tracking then costs. */
+  hook: null as TrackingHook | null,
+  /** Set while buffers are made on the library's behalf, which a watched device must not count. */
+  ownBuffers: false,
+  /** What `openDevice` has opened, for checks that start later. */
+  openedDevices: new Set<WeakRef<GPUDevice>>(),
+};
+
+/** The stack at the call of `entry`, or the empty string while no check runs. */
+export function callSite(entry: EntryPoint): string {
+  return tracking.hook?.stackAbove(entry) ?? '';
+}
+
+export function deviceOpened(device: GPUDevice): void {
+  const { openedDevices, hook } = tracking;
+  for (const opened of openedDevices) if (!opened.deref()) openedDevices.delete(opened);
+  openedDevices.add(new WeakRef(device));
+  hook?.opened(device);
+}
+
+export function makingOwnBuffers<T>(make: () => T): T {
+  const before = tracking.ownBuffers;
+  tracking.ownBuffers = true;
+  try {
+    return make();
+  } finally {
+    tracking.ownBuffers = before;
+  }
+}
+
+/** The lines that an error adds to say where memory came from and went. */
+export function history(allocatedAt: string, verb: string, endedAt: string): string {
+  const line = (what: string, stack: string): string =>
+    stack && `\n  ${what} ${stack.split('\n', 1).join().trim()}`;
+  return line('allocated', allocatedAt) + line(verb, endedAt);
+}

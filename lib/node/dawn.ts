@@ -1,0 +1,56 @@
+import { GpuPtrError } from '../core/errors.js';
+import { hostProcess, withEnvironment } from './host-process.js';
+import { driverEnvironments } from './vulkan.js';
+
+interface Dawn {
+  create(flags: string[]): GPU;
+  readonly globals: Record<string, unknown>;
+}
+
+/** What belongs to the process, and so outlives each sandbox that a test runner loads this in. */
+interface Shared {
+  /** Dawn crashes if an instance is collected while any of its objects lives, so none ever is. */
+  readonly instances: Map<string, GPU>;
+  saidSoftware: boolean;
+}
+
+const SHARED = Symbol.for('gpu-ptr.dawn');
+
+export const shared = ((hostProcess as { [SHARED]?: Shared })[SHARED] ??= {
+  instances: new Map(),
+  saidSoftware: false,
+});
+
+function loadDawn(): Dawn {
+  try {
+    return hostProcess.getBuiltinModule('module').createRequire(__filename)('webgpu') as Dawn;
+  } catch (cause) {
+    const remedy = 'Run `npm install webgpu`, on Node 20.19, 22.12 or later.';
+    throw new GpuPtrError('no-adapter', `Could not load Dawn. ${remedy}`, { cause });
+  }
+}
+
+/** The best adapter that Dawn has, or null. It also defines WebGPU's globals where missing. */
+export async function requestAdapter(
+  options: GPURequestAdapterOptions,
+): Promise<GPUAdapter | null> {
+  const dawn = loadDawn();
+  for (const [name, value] of Object.entries(dawn.globals)) {
+    if (!(name in globalThis)) Object.assign(globalThis, { [name]: value });
+  }
+  for (const environment of driverEnvironments()) {
+    const adapter = await withEnvironment(environment, () => {
+      // An instance looks for drivers once, so each environment needs its own.
+      const key = JSON.stringify(environment);
+      const gpu = shared.instances.get(key) ?? dawn.create([]);
+      shared.instances.set(key, gpu);
+      return gpu.requestAdapter({ powerPreference: 'high-performance', ...options });
+    });
+    if (adapter) return adapter;
+  }
+  return null;
+}
+
+export function describeAdapter({ info }: GPUAdapter): string {
+  return `${info.device} (${info.description}${info.isFallbackAdapter ? ', software' : ''})`;
+}

@@ -1,0 +1,66 @@
+import { execFileSync } from 'node:child_process';
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync } from 'node:fs';
+import { renameSync, rmSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { fail } from '../core/errors.js';
+import { describeAdapter, requestAdapter } from './dawn.js';
+import { cacheFolder, DEBIAN_CHROMIUM, SWIFTSHADER_FILES } from './swiftshader.js';
+
+const PACKAGE = 'chromium-common';
+
+/** Makes sure that `openDevice` will find an adapter, and says which. */
+export async function setup(say: (line: string) => void): Promise<void> {
+  let adapter = await requestAdapter({});
+  if (!adapter) {
+    if (!onDebian()) fail('no-adapter', `Found no WebGPU adapter. ${adviceElsewhere()}`);
+    say(`Found no adapter. Unpacking SwiftShader from Debian's ${PACKAGE} into ${cacheFolder()}`);
+    unpackSwiftShader(cacheFolder());
+    adapter =
+      (await requestAdapter({})) ??
+      fail('no-adapter', `Dawn does not accept the SwiftShader in ${cacheFolder()}.`);
+  }
+  say(`WebGPU adapter: ${describeAdapter(adapter)}`);
+}
+
+function onDebian(): boolean {
+  const release = '/etc/os-release';
+  return existsSync(release) && /^ID="?debian"?$/m.test(readFileSync(release, 'utf8'));
+}
+
+function adviceElsewhere(): string {
+  return process.platform === 'linux'
+    ? "Install your GPU's Vulkan driver or, for software, mesa-vulkan-drivers (vulkan-swrast on " +
+        'Arch). Dawn refuses old Mesa releases; google-chrome-stable brings a driver that it takes.'
+    : "Install your GPU's driver: Dawn needs Metal or Direct3D 12 here.";
+}
+
+/** Needs no root: apt keeps its lists in a temporary folder, and the package is only unpacked. */
+function unpackSwiftShader(folder: string): void {
+  mkdirSync(dirname(folder), { recursive: true });
+  const work = mkdtempSync(`${folder}-`);
+  const run = (command: string, ...args: string[]): void => {
+    execFileSync(command, args, { cwd: work, stdio: 'pipe' });
+  };
+  try {
+    const [lists, kept] = [join(work, 'lists'), join(work, 'kept')];
+    mkdirSync(join(lists, 'partial'), { recursive: true });
+    mkdirSync(kept);
+    const options = ['-o', `Dir::State::Lists=${lists}`, '-o', `Dir::Cache=${work}`];
+    run('apt-get', ...options, 'update');
+    run('apt-get', ...options, 'download', PACKAGE);
+    run(
+      'dpkg',
+      '-x',
+      readdirSync(work).find((file) => file.endsWith('.deb'))!,
+      'files',
+    );
+    for (const file of Object.values(SWIFTSHADER_FILES)) {
+      renameSync(join(work, 'files', DEBIAN_CHROMIUM, file), join(kept, file));
+    }
+    // One rename, so that an interrupted run leaves no half of a driver.
+    rmSync(folder, { recursive: true, force: true });
+    renameSync(kept, folder);
+  } finally {
+    rmSync(work, { recursive: true, force: true });
+  }
+}

@@ -1,0 +1,58 @@
+import { roundDown, WORD } from '../core/alignment.js';
+import { BufferUsage } from '../core/buffer-usage.js';
+import { fail, named } from '../core/errors.js';
+import type { Region } from '../core/region.js';
+
+const { STORAGE, COPY_SRC, COPY_DST, MAP_READ, MAP_WRITE } = BufferUsage;
+
+/** Refuses a region that the GPU cannot read. */
+export function checkSource(region: Region): void {
+  if (!region.buffer.allows(STORAGE | COPY_SRC)) {
+    const why = region.buffer.allows(MAP_READ)
+      ? 'download staging is no source for the GPU. Read it to the host'
+      : 'its buffer has neither STORAGE nor COPY_SRC usage. Add one';
+    fail('usage', `Cannot copy from ${named(region.label)}: ${why}.`);
+  }
+  checkAvailable(region);
+}
+
+/** Refuses a region that the GPU cannot write without harm to the bytes around it. */
+export function checkDestination(region: Region): void {
+  const { buffer, allocation, layout } = region;
+  if (!buffer.allows(STORAGE | COPY_DST)) {
+    const why = buffer.allows(MAP_WRITE)
+      ? 'upload staging is no destination. Write to it through mapAsync()'
+      : 'its buffer has neither STORAGE nor COPY_DST usage. Add one';
+    fail('usage', `Cannot write to ${named(region.label)}: ${why}.`);
+  }
+  checkAvailable(region);
+  if (buffer.allows(STORAGE | COPY_SRC) || layout.length === 0) return;
+  const wholeWords = layout.packed
+    ? layout.byteOffset % WORD === 0 && allocation.paddedEnd(layout.end) % WORD === 0
+    : layout.runAlignment(WORD) === WORD;
+  if (!wholeWords) {
+    fail(
+      'range',
+      `Cannot write bytes ${layout.byteOffset} to ${layout.end} of ${named(region.label)}: the GPU ` +
+        'cannot read that buffer, so it cannot keep the rest of a 4-byte word. Write whole words.',
+    );
+  }
+}
+
+/** Refuses a region that is mapped, or that no command or mapping can reach. */
+export function checkAvailable(region: Region, mappingsAllowed = false): void {
+  const { buffer, allocation, layout } = region;
+  if (!mappingsAllowed && (allocation.mappings > 0 || buffer.mapped)) {
+    fail(
+      'usage',
+      `The buffer of ${named(region.label)} is mapped, or about to be. End the mapping or read first.`,
+    );
+  }
+  if (buffer.size % WORD !== 0 && layout.length > 0 && layout.end > roundDown(buffer.size, WORD)) {
+    fail(
+      'range',
+      `Cannot reach byte ${layout.end - 1} of ${named(region.label)}: WebGPU uses only the whole ` +
+        `words of its ${buffer.size}-byte buffer. Create it with a multiple of 4 bytes.`,
+    );
+  }
+}
