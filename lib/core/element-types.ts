@@ -13,6 +13,7 @@ export type TypedArray =
   | Float64Array
   | BigInt64Array
   | BigUint64Array
+  // eslint-disable-next-line @typescript-eslint/no-redundant-type-constituents -- never, here
   | (typeof globalThis extends { Float16Array: { prototype: infer A } } ? A : never);
 
 /** The constructor of the typed array `T`, such as `Float32Array`. */

@@ -16,9 +16,11 @@ export interface TrackingHook {
   allocating(label: string, byteLength: number): void;
   allocated(allocation: Allocation): void;
   freed(allocation: Allocation): void;
-  /** The buffer has been through its deleter, or `release()` gave it away at `releasedAt`. */
+  /** An owner answers for a raw buffer from now on. */
+  adopted(buffer: GPUBuffer): void;
+  /** The buffer is about to go to its deleter, or `release()` gave it away at `releasedAt`. */
   surrendered(allocation: Allocation, releasedAt?: string): void;
-  claim(stack: string): Claim;
+  claim(kind: 'owner' | 'malloc', stack: string): Claim;
   opened(device: GPUDevice): void;
 }
 

@@ -59,7 +59,7 @@ export class BindGroups {
     let partners = this.#cache.get(first);
     if (!partners) this.#cache.set(first, (partners = new WeakMap()));
     let groups = partners.get(second);
-    if (!groups) partners.set(second, (groups = new Map()));
+    if (!groups) partners.set(second, (groups = new Map() as Groups));
     return groups;
   }
 

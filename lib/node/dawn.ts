@@ -52,5 +52,6 @@ export async function requestAdapter(
 }
 
 export function describeAdapter({ info }: GPUAdapter): string {
-  return `${info.device} (${info.description}${info.isFallbackAdapter ? ', software' : ''})`;
+  const name = info.device.replace(/-$/, '');
+  return `${name} (${info.description}${info.isFallbackAdapter ? ', software' : ''})`;
 }

@@ -110,6 +110,7 @@ export function adopt(
   }
   const memory = new DedicatedMemory(buffer, byteOffset, byteLength, label, false, deleter);
   memory.exposed = true;
+  tracking.hook?.adopted(raw);
   return { region: Region.packed(memory, type), lease: memory.lease(stack) };
 }
 

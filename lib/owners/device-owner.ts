@@ -31,7 +31,7 @@ export abstract class DeviceOwner<T extends TypedArray = TypedArray>
 
   protected constructor(stack: string) {
     super();
-    this.#claim = tracking.hook?.claim(stack);
+    this.#claim = tracking.hook?.claim('owner', stack);
   }
 
   /** Whether it owns nothing. */

@@ -48,7 +48,7 @@ export function allocateManual<T extends TypedArray>(
   const made = { label, usage, policy, uninitialized: true };
   const { region, lease } = allocate(source, type, length, null, made, stack);
   const memory = region.allocation as OwnedMemory;
-  memory.manual = { source, claim: tracking.hook?.claim(stack) };
+  memory.manual = { source, claim: tracking.hook?.claim('malloc', stack) };
   memory.manual.claim?.holds(memory);
   return DevicePtr.over(region, lease);
 }

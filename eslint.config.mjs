@@ -1,0 +1,74 @@
+import js from '@eslint/js';
+import { defineConfig } from 'eslint/config';
+import tseslint from 'typescript-eslint';
+
+// A layer imports only from the rows below it.
+const LAYERS = [
+  ['testing', 'node'],
+  ['algorithms'],
+  ['owners'],
+  ['pointers'],
+  ['transfer'],
+  ['kernels'],
+  ['memory'],
+  ['execution'],
+  ['core'],
+];
+
+const layering = LAYERS.flatMap((row, rank) =>
+  row.map((layer) => {
+    const above = LAYERS.slice(0, rank + 1).flat();
+    const forbidden = [
+      ...above.filter((other) => other !== layer).map((other) => `${other}/`),
+      'index',
+    ];
+    const patterns = [
+      { regex: `\\.\\./(${forbidden.join('|')})`, message: 'Import only from lower layers.' },
+    ];
+    if (layer !== 'node') {
+      patterns.push({ regex: '^[^.]', allowTypeImports: true, message: 'Depend on nothing.' });
+    }
+    return {
+      files: [`lib/${layer}/**`],
+      rules: { 'no-restricted-imports': ['error', { patterns }] },
+    };
+  }),
+);
+
+export default defineConfig(
+  { ignores: ['dist', 'coverage', 'docs/api', 'reports', '.*/'] },
+  js.configs.recommended,
+  tseslint.configs.recommended,
+  {
+    files: ['**/*.{js,mjs}'],
+    languageOptions: { globals: { console: false, module: false, process: false } },
+  },
+  {
+    files: ['lib/**'],
+    extends: [tseslint.configs.recommendedTypeChecked],
+    languageOptions: { parserOptions: { projectService: true } },
+    rules: {
+      '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
+      // Methods are passed unbound to mark where a stack starts, and never called that way.
+      '@typescript-eslint/unbound-method': 'off',
+    },
+  },
+  {
+    files: ['lib/**'],
+    ignores: ['lib/node/**'],
+    rules: {
+      'no-restricted-globals': [
+        'error',
+        ...['process', 'Buffer', 'navigator', 'GPUBufferUsage', 'GPUMapMode', 'GPUShaderStage'],
+      ],
+    },
+  },
+  layering,
+  {
+    files: ['spec/**', 'docs/**'],
+    rules: {
+      '@typescript-eslint/no-explicit-any': 'off',
+      '@typescript-eslint/no-unused-vars': ['error', { ignoreUsingDeclarations: true }],
+    },
+  },
+);

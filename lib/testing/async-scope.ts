@@ -1,0 +1,29 @@
+import type { AsyncLocalStorage } from 'node:async_hooks';
+
+/** The marks of the checks whose callbacks led to the running code, outermost first. */
+export type Scope = readonly object[];
+
+const runtime = globalThis as { process?: Partial<NodeJS.Process> };
+const hooks = runtime.process?.getBuiltinModule?.('node:async_hooks');
+const storage: AsyncLocalStorage<Scope> | undefined = hooks && new hooks.AsyncLocalStorage();
+
+let running = 0;
+
+export function currentScope(): Scope {
+  return storage?.getStore() ?? [];
+}
+
+/** Whether code in `scope` is the work of the callback that was run with `mark`. In a browser, all is. */
+export function isWithin(scope: Scope, mark: object): boolean {
+  return !storage || scope.includes(mark);
+}
+
+export async function runMarked<T>(mark: object, callback: () => T): Promise<Awaited<T>> {
+  running++;
+  try {
+    return await (storage ? storage.run([...currentScope(), mark], callback) : callback());
+  } finally {
+    // An enabled storage slows every promise in the process.
+    if (--running === 0) storage?.disable();
+  }
+}

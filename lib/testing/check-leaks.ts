@@ -1,0 +1,79 @@
+import { checkFunction, checkInteger, checkOptions } from '../core/checks.js';
+import { GpuPtrError, named } from '../core/errors.js';
+import { isWithin, runMarked } from './async-scope.js';
+import { Check, type CheckOptions } from './check.js';
+import type { Ledger } from './ledger.js';
+import { assertNoLeaks } from './report.js';
+import type { TrackOptions } from './track-memory.js';
+
+export interface CheckLeaksOptions extends TrackOptions {
+  /** Also fails the check if more bytes than this were ever live at once. */
+  readonly maxPeakBytes?: number | undefined;
+}
+
+/**
+ * Runs `body`, and rejects with `leak` if an owner or `malloc` that it made still holds memory at the
+ * end. If `body` throws, that is the rejection. In Node, overlapping checks each see only their own
+ * body's allocations.
+ */
+export function checkLeaks<T>(body: () => T, options: CheckLeaksOptions = {}): Promise<Awaited<T>> {
+  checkFunction('the body', body);
+  checkOptions(options);
+  const { device, maxPeakBytes = Number.MAX_SAFE_INTEGER } = options;
+  checkInteger('maxPeakBytes', maxPeakBytes);
+  return runChecked(body, { device }).then(([result, ledger]) => {
+    assertNoLeaks(ledger);
+    if (ledger.peakBytes <= maxPeakBytes) return result;
+    const message =
+      `Nothing leaked, but ${ledger.peakBytes} bytes were live at once and maxPeakBytes is ` +
+      `${maxPeakBytes}. Free memory sooner, or raise it.`;
+    throw new GpuPtrError('leak', message, { leaks: [] });
+  });
+}
+
+/**
+ * Runs `body` once for each allocation that it makes, with that one throwing `out-of-memory`, and
+ * then once undisturbed. Rejects with `leak` if any run leaks. Resolves to the number of failures.
+ */
+export function checkAllocationFailures(
+  body: () => unknown,
+  options: TrackOptions = {},
+): Promise<number> {
+  checkFunction('the body', body);
+  checkOptions(options);
+  return failEachInTurn(body, options.device);
+}
+
+async function failEachInTurn(body: () => unknown, device: GPUDevice | undefined): Promise<number> {
+  for (let doomed = 1; ; doomed++) {
+    let made = 0;
+    let failure = '';
+    const allocating = (label: string, byteLength: number): void => {
+      if (++made !== doomed) return;
+      failure = `Allocation ${doomed}, the ${byteLength} bytes of ${named(label)}, was made to fail.`;
+      throw new GpuPtrError('out-of-memory', failure);
+    };
+    const attempt = async (): Promise<void> => {
+      try {
+        await body();
+      } catch (error) {
+        if (!failure) throw error;
+      }
+    };
+    const [, ledger] = await runChecked(attempt, { device, allocating });
+    assertNoLeaks(ledger, failure);
+    if (made < doomed) return made;
+  }
+}
+
+/** @internal Runs `body` under a check that sees only its work, which carries `mark`. */
+export function runChecked<T>(
+  body: () => T,
+  options: CheckOptions,
+  mark: object = {},
+): Promise<[Awaited<T>, Ledger]> {
+  const check = new Check({ ...options, sees: (scope) => isWithin(scope, mark) });
+  return runMarked(mark, body)
+    .finally(() => check.end())
+    .then((result) => [result, check.ledger]);
+}

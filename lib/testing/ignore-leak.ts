@@ -1,0 +1,19 @@
+import { hasMethod, isBuffer, wrongType } from '../core/checks.js';
+import { OwnedMemory } from '../owners/owned-memory.js';
+import { DevicePtr } from '../pointers/device-ptr.js';
+import { memoryOf } from './check.js';
+import { memoryOfRaw } from './raw-allocations.js';
+
+/** Says that this memory is meant to live on, so that no check reports it. Returns its argument. */
+export function ignoreLeak<T extends DevicePtr | GPUBuffer | GPUTexture>(target: T): T {
+  if (target instanceof DevicePtr) {
+    const { allocation, buffer } = target.live();
+    (allocation instanceof OwnedMemory ? memoryOf(allocation) : memoryOfRaw(buffer.raw)).ignored =
+      true;
+  } else if (isBuffer(target) || hasMethod(target, 'createView')) {
+    memoryOfRaw(target).ignored = true;
+  } else {
+    wrongType('what to ignore', 'a DevicePtr, a GPUBuffer or a GPUTexture', target);
+  }
+  return target;
+}

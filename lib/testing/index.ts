@@ -1,0 +1,11 @@
+/**
+ * Leak checks for any test runner, and for the browser.
+ * @packageDocumentation
+ */
+
+/// <reference lib="dom" preserve="true" />
+
+export { checkAllocationFailures, checkLeaks, type CheckLeaksOptions } from './check-leaks.js';
+export { ignoreLeak } from './ignore-leak.js';
+export { setupLeakChecks, type LeakCheckHooks } from './setup-leak-checks.js';
+export { trackMemory, type MemoryTracker, type TrackOptions } from './track-memory.js';

@@ -1,0 +1,20 @@
+type Method = (this: unknown, ...args: never[]) => unknown;
+
+/**
+ * Puts a wrapper over an object's method, and gives the function that takes it off again. If someone
+ * else has wrapped it since, the wrapper has to stay, so it must be harmless once it is not wanted.
+ */
+export function patch(
+  target: object,
+  name: string,
+  wrap: (original: Method) => Method,
+): () => void {
+  const before = Object.getOwnPropertyDescriptor(target, name);
+  const value = wrap(Reflect.get(target, name) as Method);
+  Object.defineProperty(target, name, { value, writable: true, configurable: true });
+  return () => {
+    if (Reflect.get(target, name) !== value) return;
+    if (before) Object.defineProperty(target, name, before);
+    else Reflect.deleteProperty(target, name);
+  };
+}

@@ -1,0 +1,44 @@
+import type { EntryPoint } from '../core/tracking.js';
+
+/** A frame as V8 writes it, or as the other engines do. */
+const FRAME = /^\s+at |@/;
+/** What stands between a `using` scope's end and `dispose()`, natively and once compiled. */
+const DISPOSAL = /(Symbol|nodejs)\.(async)?dispose|__disposeResources|__callDispose/i;
+const DISPOSAL_DEPTH = 4;
+/** Runners and runtimes put their own frames under a test's. */
+const NOT_USERS = /[\\/]node_modules[\\/]|\bnode:|<anonymous>\)?$|\(index \d+\)$/;
+
+/** The frames from the caller of `entry` outwards. Formatted at once, or they would pin owners. */
+export function stackAbove(entry: EntryPoint, depth = 10): string {
+  const holder = { stack: '' };
+  const limit = Error.stackTraceLimit;
+  Error.stackTraceLimit = depth;
+  Error.captureStackTrace(holder, entry);
+  Error.stackTraceLimit = limit;
+  const frames = holder.stack.split('\n').filter((line) => FRAME.test(line));
+  let first = 0;
+  frames.slice(0, DISPOSAL_DEPTH).forEach((frame, index) => {
+    if (DISPOSAL.test(frame)) first = index + 1;
+  });
+  return frames.slice(first).join('\n');
+}
+
+/** The file, line and column of a frame. */
+export function placeOf(frame: string): string {
+  return /\((.*)\)$/.exec(frame)?.[1] ?? frame.replace(/^\s+at (async )?|^[^@]*@/, '');
+}
+
+/** The folder that holds the library's layers. In a bundle there is none. */
+const libraryFolder = ((): string | undefined => {
+  const here = (): string => stackAbove(here, 1);
+  return /^(.*[\\/])testing[\\/]stacks\.[jt]s\b/.exec(placeOf(here()))?.[1];
+})();
+
+/** A stack's frames in users' own files. If there are none, all but the library's. */
+export function usersFrames(stack: string): string[] {
+  const outside = stack
+    .split('\n')
+    .filter((frame) => frame && !(libraryFolder && frame.includes(libraryFolder)));
+  const own = outside.filter((frame) => !NOT_USERS.test(frame));
+  return own.length > 0 ? own : outside;
+}

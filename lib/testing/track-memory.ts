@@ -1,0 +1,47 @@
+import { checkOptions } from '../core/checks.js';
+import { scoped, type Scoped } from '../core/disposal.js';
+import type { Leak } from '../core/errors.js';
+import { Check } from './check.js';
+import { toHtml } from './html.js';
+import { assertNoLeaks, leaksOf } from './report.js';
+
+export interface TrackOptions {
+  /** Counts this device's raw `createBuffer` and `createTexture` calls too, whoever makes them. */
+  readonly device?: GPUDevice | undefined;
+}
+
+/** Follows GPU memory until it is disposed. After that, its figures stay as they were. */
+export interface MemoryTracker extends Scoped {
+  /** The bytes that were allocated since it started and are not freed. Caches do not count. */
+  readonly liveBytes: number;
+  /** The most that `liveBytes` has been. */
+  readonly peakBytes: number;
+  /** Each owner, `malloc` and raw allocation that was made since it started and still holds memory. */
+  live(): Leak[];
+  /** Throws `leak`, with a report, unless `live()` is empty. */
+  assertNoLeaks(): void;
+  /** A self-contained page: live bytes over time, and a table of `live()`. */
+  toHtml(): string;
+}
+
+/** Starts to follow every allocation, whichever task makes it. */
+export function trackMemory(options: TrackOptions = {}): MemoryTracker {
+  checkOptions(options);
+  const check = new Check({ device: options.device });
+  const { ledger } = check;
+  return {
+    get liveBytes() {
+      return ledger.liveBytes;
+    },
+    get peakBytes() {
+      return ledger.peakBytes;
+    },
+    live: () => leaksOf(ledger),
+    assertNoLeaks: () => assertNoLeaks(ledger),
+    toHtml() {
+      ledger.count(0);
+      return toHtml(ledger);
+    },
+    ...scoped(() => check.end()),
+  };
+}

@@ -1,0 +1,72 @@
+import { Batch, copy, fill, makeUnique } from 'gpu-ptr';
+import { submit } from './by-hand.mjs';
+import { assertSame, KiB, noise, repeat, time } from './measure.mjs';
+import { each, row } from './table.mjs';
+
+/** Times moves of `count` pieces to scattered places, and checks every piece. */
+function scattering(device: GPUDevice, count: number, size: number) {
+  const data = noise(count * size);
+  const from = makeUnique(device, data);
+  const to = makeUnique(device, Uint8Array, data.length);
+  // The step is prime, so each place comes up once.
+  const placeOf = (index: number) => ((index * 2654435761) % count) * size;
+  const pieceOf = (index: number) => data.subarray(index * size, (index + 1) * size);
+  const expected = new Uint8Array(data.length);
+  for (let index = 0; index < count; index++) expected.set(pieceOf(index), placeOf(index));
+  const measure = async (run: () => void) => {
+    const check = async () => assertSame(await to.read(), expected);
+    return each(count, await time(device, { reset: () => fill(to, 0), run, check }));
+  };
+  const batched = (step: (index: number, batch: Batch) => void) =>
+    measure(() => {
+      using batch = new Batch(device);
+      for (let index = 0; index < count; index++) step(index, batch);
+    });
+  const [source, target] = [from.buffer, to.buffer];
+  const copyPiece = (index: number, batch?: Batch) =>
+    copy(from.subarray(index * size, (index + 1) * size), to.add(placeOf(index)), batch);
+  const encodePiece = (encoder: GPUCommandEncoder, index: number) =>
+    encoder.copyBufferToBuffer(source, index * size, target, placeOf(index), size);
+  return {
+    batchedCopies: () => batched(copyPiece),
+    batchedUploads: () =>
+      batched((index, batch) => copy(pieceOf(index), to.add(placeOf(index)), batch)),
+    loneCopies: () => measure(repeat(count, copyPiece)),
+    oneEncoder: () =>
+      measure(() => submit(device, (e) => repeat(count, (i) => encodePiece(e, i))())),
+    aSubmitEach: () => measure(repeat(count, (i) => submit(device, (e) => encodePiece(e, i)))),
+    writes: () =>
+      measure(
+        repeat(count, (i) => device.queue.writeBuffer(target, placeOf(i), data, i * size, size)),
+      ),
+    [Symbol.dispose]: () => [from, to].forEach((owner) => owner.dispose()),
+  };
+}
+
+export async function batches(device: GPUDevice) {
+  using small = scattering(device, 4096, KiB);
+  const encoder = '`copyBufferToBuffer`, one encoder';
+  row('4,096 copies of 1 KiB', await small.batchedCopies(), encoder, await small.oneEncoder(), 8);
+  row(
+    '4,096 uploads of 1 KiB',
+    await small.batchedUploads(),
+    '`writeBuffer`',
+    await small.writes(),
+    4,
+  );
+
+  using lone = scattering(device, 1000, 4 * KiB);
+  const own = '`copyBufferToBuffer`, own submit';
+  row(
+    'a 4 KiB copy with no policy',
+    await lone.loneCopies(),
+    own,
+    await lone.aSubmitEach(),
+    1 / 1.5,
+  );
+
+  using few = scattering(device, 10_000, 256);
+  using many = scattering(device, 100_000, 256);
+  const work = '100,000 copies of 256 bytes';
+  row(work, await many.batchedCopies(), '10,000 of them', await few.batchedCopies(), 0.5);
+}

@@ -1,0 +1,56 @@
+// The baselines: what a careful programmer writes with WebGPU alone.
+
+export const rawBuffer = (device: GPUDevice, size: number) =>
+  device.createBuffer({
+    size,
+    usage: GPUBufferUsage.STORAGE | GPUBufferUsage.COPY_SRC | GPUBufferUsage.COPY_DST,
+  });
+
+export function submit(device: GPUDevice, encode: (encoder: GPUCommandEncoder) => void) {
+  const encoder = device.createCommandEncoder();
+  encode(encoder);
+  device.queue.submit([encoder.finish()]);
+}
+
+/** A copy of one `vec4u` per invocation, with its bind groups made ahead. */
+export function vec4Copy(device: GPUDevice, source: GPUBuffer, target: GPUBuffer, bytes: number) {
+  const code = `
+    @group(0) @binding(0) var<storage, read> source: array<vec4u>;
+    @group(0) @binding(1) var<storage, read_write> destination: array<vec4u>;
+    @compute @workgroup_size(256) fn main(@builtin(global_invocation_id) id: vec3u) {
+      let index = id.y * 65536 + id.x;
+      destination[index] = source[index];
+    }`;
+  const module = device.createShaderModule({ code });
+  const pipeline = device.createComputePipeline({ layout: 'auto', compute: { module } });
+  const size = Math.min(bytes, device.limits.maxStorageBufferBindingSize);
+  const groups = Array.from({ length: bytes / size }, (_, part) =>
+    device.createBindGroup({
+      layout: pipeline.getBindGroupLayout(0),
+      entries: [source, target].map((buffer, binding) => ({
+        binding,
+        resource: { buffer, offset: part * size, size },
+      })),
+    }),
+  );
+  return (encoder: GPUCommandEncoder) => {
+    const pass = encoder.beginComputePass();
+    pass.setPipeline(pipeline);
+    for (const group of groups) {
+      pass.setBindGroup(0, group);
+      pass.dispatchWorkgroups(256, size / 2 ** 20);
+    }
+    pass.end();
+  };
+}
+
+/** The usual way to read a buffer: new staging, then a copy of the mapped range. */
+export async function readThroughNewStaging(device: GPUDevice, buffer: GPUBuffer, size: number) {
+  const usage = GPUBufferUsage.MAP_READ | GPUBufferUsage.COPY_DST;
+  const staging = device.createBuffer({ size, usage });
+  submit(device, (encoder) => encoder.copyBufferToBuffer(buffer, 0, staging, 0, size));
+  await staging.mapAsync(GPUMapMode.READ);
+  const bytes = new Uint8Array(staging.getMappedRange().slice(0));
+  staging.destroy();
+  return bytes;
+}

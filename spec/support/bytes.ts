@@ -1,0 +1,31 @@
+export const bytesOf = (array: ArrayBufferView) =>
+  new Uint8Array(array.buffer, array.byteOffset, array.byteLength);
+
+/** Throws at the first byte that differs. It needs no runner, and is quick on large arrays. */
+export function assertSameBytes(actual: ArrayBufferView, expected: ArrayBufferView, what = 'data') {
+  const [got, wanted] = [bytesOf(actual), bytesOf(expected)];
+  if (got.length !== wanted.length) {
+    throw new Error(`${what}: ${got.length} bytes, not ${wanted.length}`);
+  }
+  for (let at = 0; at < got.length; at++) {
+    if (got[at] !== wanted[at]) {
+      throw new Error(`${what}: byte ${at} is ${got[at]}, not ${wanted[at]}`);
+    }
+  }
+}
+
+export const INTEGER_TYPES = [
+  Uint8Array,
+  Int8Array,
+  Uint8ClampedArray,
+  Uint16Array,
+  Int16Array,
+  Uint32Array,
+  Int32Array,
+];
+
+export const NUMBER_TYPES: any[] = [...INTEGER_TYPES, Float32Array, Float64Array];
+if ('Float16Array' in globalThis) NUMBER_TYPES.push(Float16Array);
+
+export const BIGINT_TYPES: any[] = [BigInt64Array, BigUint64Array];
+export const ALL_TYPES = [...NUMBER_TYPES, ...BIGINT_TYPES];

@@ -1,0 +1,47 @@
+import { onError, synchronize } from 'gpu-ptr';
+import { openDevice, type DisposableDevice } from 'gpu-ptr/node';
+
+/** The file's device. A test fails if it leaves an error that WebGPU or `onError` reported. */
+export let device: DisposableDevice;
+
+/** What has reached `onError` during the test. A test that expects some takes them out. */
+export const lateErrors: any[] = [];
+
+/** Opens a device whose uncaptured errors fail the test. */
+export async function strictDevice(options = {}) {
+  const opened = await openDevice(options);
+  opened.onuncapturederror = ({ error }) => void lateErrors.push(`uncaptured: ${error.message}`);
+  return opened;
+}
+
+let listening;
+
+beforeAll(async () => {
+  device = await strictDevice();
+});
+
+beforeEach(() => {
+  listening = onError((error) => lateErrors.push(error));
+});
+
+afterEach(async () => {
+  await synchronize(device).catch(() => {});
+  listening.dispose();
+  expect(lateErrors.splice(0)).toEqual([]);
+});
+
+afterAll(() => device.dispose());
+
+/** Matches a `GpuPtrError`. */
+export function failure(code: string, message: RegExp | string = '') {
+  return expect.objectContaining({
+    name: 'GpuPtrError',
+    code,
+    message:
+      typeof message === 'string'
+        ? expect.stringContaining(message)
+        : expect.stringMatching(message),
+  });
+}
+
+export const valuesOf = async (pointer) => [...(await pointer.read())];

@@ -1,0 +1,64 @@
+import { convert, copy, fill, swap, type ExecutionPolicy } from 'gpu-ptr';
+import { ALL_TYPES, BIGINT_TYPES, INTEGER_TYPES, NUMBER_TYPES } from './bytes.js';
+import type { Dice } from './dice.js';
+import type { ModelView } from './model-view.js';
+
+type Operation = (view: (Type) => ModelView, dice: Dice, policy?: ExecutionPolicy) => void;
+
+/** Each does one random thing, to the GPU and to the oracle. `view` gives an operand. */
+export const OPERATIONS: Record<string, Operation> = {
+  copy(view, dice, policy) {
+    const Type = dice.pick(ALL_TYPES);
+    const [whole, to] = [view(Type), view(Type)];
+    const from = whole.slice(0, Math.min(whole.length, to.length));
+    copy(from.pointer, to.pointer, policy);
+    to.set(from.get());
+  },
+
+  // To integers, since a NaN's payload is free to change.
+  convert(view, dice, policy) {
+    const Type = dice.pick(INTEGER_TYPES);
+    const [whole, to] = [view(dice.pick(NUMBER_TYPES)), view(Type)];
+    const from = whole.slice(0, Math.min(whole.length, to.length));
+    convert(from.pointer, to.pointer, policy);
+    to.set(new Type(from.get()));
+  },
+
+  upload(view, dice, policy) {
+    const Type = dice.pick(ALL_TYPES);
+    const to = view(Type);
+    const data = new Type(dice.bytes(to.pointer.byteLength).buffer);
+    copy(data, to.pointer, policy);
+    to.set(data);
+    new Uint8Array(data.buffer).fill(0xee);
+  },
+
+  fill(view, dice, policy) {
+    const Type = dice.pick(ALL_TYPES);
+    const to = view(Type);
+    const number = dice.below(2 ** 32) - 2 ** 31;
+    const value = BIGINT_TYPES.includes(Type) ? BigInt(number) * 0x10001n : number / 8;
+    fill(to.pointer, value, policy);
+    to.set(new Type(to.length).fill(value));
+  },
+
+  pattern(view, dice, policy) {
+    const to = view(dice.pick(ALL_TYPES));
+    const { byteLength } = to.pointer;
+    let period = 1 + dice.size(Math.max(byteLength - 1, 0));
+    while (byteLength % period !== 0) period--;
+    const pattern = dice.bytes(period);
+    fill(to.pointer, pattern, policy);
+    to.set(new Uint8Array(byteLength).map((_, at) => pattern[at % period]));
+  },
+
+  swap(view, dice, policy) {
+    const Type = dice.pick(ALL_TYPES);
+    const [a, b] = [view(Type), view(Type)];
+    if (a.length === 0 || b.length === 0) return;
+    const [left, right] = [a.slice(0, 1).get(), b.slice(0, 1).get()];
+    swap(a.pointer.at(0), b.pointer.at(0), policy);
+    a.set(right);
+    b.set(left);
+  },
+};
