@@ -8,7 +8,7 @@ export const KiB = 1024;
 export const MiB = 1024 * KiB;
 
 export function roundDown(value: number, multiple: number): number {
-  return value - (value % multiple);
+  return Math.floor(value / multiple) * multiple;
 }
 
 export function roundUp(value: number, multiple: number): number {

@@ -1,4 +1,5 @@
 export const ignore = (): void => undefined;
+const nothing = (): null => null;
 
 /**
  * Runs `calls` inside an error scope of its own, so that users' scopes and listeners never see what
@@ -14,7 +15,7 @@ export function captureError(
   try {
     calls();
   } finally {
-    error = device.popErrorScope().catch(() => null);
+    error = device.popErrorScope().catch(nothing);
   }
   return error;
 }

@@ -15,8 +15,14 @@ export function isBinary(value: unknown): value is TypedArray | RawBytes {
   return /^\[object (Shared)?ArrayBuffer]$/.test(Object.prototype.toString.call(value));
 }
 
+/** @internal */
+export function isShared({ buffer }: Uint8Array): boolean {
+  return buffer[Symbol.toStringTag] !== 'ArrayBuffer';
+}
+
 /** @internal The same memory as bytes. Refuses memory that was transferred or cut off. */
 export function bytesOf(data: ArrayBufferView | ArrayBufferLike): Uint8Array {
+  if (data instanceof Uint8Array && data.length > 0) return data;
   try {
     if (!ArrayBuffer.isView(data)) return new Uint8Array(data, 0, data.byteLength);
     const { byteLength } = data;

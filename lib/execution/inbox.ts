@@ -1,4 +1,5 @@
 import { KiB, LANE, MiB, roundUp } from '../core/alignment.js';
+import type { DeviceBuffer } from '../core/device-buffer.js';
 import type { ElementInfo } from '../core/element-types.js';
 import { Layout } from '../core/layout.js';
 import { limitsOf } from '../core/limits.js';
@@ -33,19 +34,21 @@ export class Inbox {
 
   /** Captures `bytes` now, and says where kernels will find them. */
   put(bytes: Uint8Array, type: ElementInfo, alignment = LANE): Region {
-    let page = this.#pages[this.#pages.length - 1];
-    let offset = page ? roundUp(page.used, alignment) : 0;
-    if (!page || offset + bytes.length > Math.min(page.bytes.length, this.capacity)) {
-      page = this.#open(bytes.length);
-      offset = 0;
-    }
-    page.bytes.set(bytes, offset);
-    page.used = offset + bytes.length;
+    let page = this.#pages.at(-1);
+    let offset = page ? this.#write(page, bytes, alignment) : -1;
+    if (!page || offset < 0)
+      offset = this.#write((page = this.#open(bytes.length)), bytes, alignment);
     return new Region(page.target, type, new Layout(type.size, offset, bytes.length / type.size));
   }
 
+  /** Captures `bytes` if `buffer` is the open page's and has room. Gives their offset, or -1. */
+  append(bytes: Uint8Array, buffer: DeviceBuffer): number {
+    const page = this.#pages[this.#pages.length - 1];
+    return page?.target.buffer === buffer ? this.#write(page, bytes, LANE) : -1;
+  }
+
   send(recorder: Recorder): void {
-    for (const page of this.#pages.slice(this.#unsent)) page.send(recorder);
+    for (let at = this.#unsent; at < this.#pages.length; at++) this.#pages[at]!.send(recorder);
     this.#unsent = Math.max(this.#pages.length - 1, 0);
   }
 
@@ -53,6 +56,14 @@ export class Inbox {
     for (const page of this.#pages) page.recycle();
     this.#pages = [];
     this.byteLength = this.#unsent = 0;
+  }
+
+  #write(page: Page, bytes: Uint8Array, alignment: number): number {
+    const offset = roundUp(page.used, alignment);
+    if (offset + bytes.length > Math.min(page.target.byteLength, this.capacity)) return -1;
+    page.write(bytes, offset);
+    page.used = offset + bytes.length;
+    return offset;
   }
 
   #open(needed: number): Page {

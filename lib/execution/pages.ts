@@ -1,6 +1,8 @@
 import { MiB, roundUp, WORD } from '../core/alignment.js';
 import type { Allocation } from '../core/allocation.js';
 import { BufferUsage, UPLOAD_USAGE } from '../core/buffer-usage.js';
+import { captureError } from '../core/error-scopes.js';
+import { isShared } from '../core/host-data.js';
 import { perDevice } from '../core/per-device.js';
 import type { Recorder } from './recorder.js';
 import { sparesOf, type Spares } from './spares.js';
@@ -12,11 +14,11 @@ const MAX_STAGING_IN_FLIGHT = 32 * MiB;
 const stagingInFlight = perDevice(() => ({ byteLength: 0 }));
 const mirrors = new WeakMap<Allocation, Uint8Array>();
 
-/** Host bytes, and the device buffer that will hold them by the time the commands run. */
+/** A device buffer that will hold some host bytes by the time the commands run. */
 export abstract class Page {
   used = 0;
   readonly target: Allocation;
-  abstract readonly bytes: Uint8Array;
+
   protected readonly spares: Spares;
   protected readonly generation: number;
 
@@ -25,6 +27,9 @@ export abstract class Page {
     this.generation = this.spares.generation;
     this.target = this.spares.take(byteLength, PAGE_USAGE);
   }
+
+  /** Captures `bytes`, which go at `offset`. */
+  abstract write(bytes: Uint8Array, offset: number): void;
 
   /** Sends the bytes on their way, ahead of the commands that read them. */
   abstract send(recorder: Recorder): void;
@@ -37,33 +42,39 @@ export abstract class Page {
 
 /** A page that travels by `writeBuffer`: always available, and the cheaper way for a few bytes. */
 export class WrittenPage extends Page {
-  readonly bytes = mirrors.get(this.target) ?? new Uint8Array(this.target.byteLength);
+  #mirror = mirrors.get(this.target);
   #sent = 0;
 
-  send({ device }: Recorder): void {
-    const end = roundUp(this.used, WORD);
-    const { raw } = this.target.buffer;
-    if (end > this.#sent) {
-      device.queue.writeBuffer(raw, this.#sent, this.bytes.buffer, this.#sent, end - this.#sent);
+  write(bytes: Uint8Array, offset: number): void {
+    const { device, raw, size } = this.target.buffer;
+    // A whole page needs no gathering. Dawn crashes on shared memory, so that is still copied.
+    if (bytes.length === size && !isShared(bytes)) {
+      // A page that the GPU had no room for fails its submit, which is reported then.
+      void captureError(device, 'validation', () => device.queue.writeBuffer(raw, 0, bytes));
+      this.#sent = size;
+      return;
     }
-    this.#sent = end;
+    if (!this.#mirror) mirrors.set(this.target, (this.#mirror = new Uint8Array(size)));
+    this.#mirror.set(bytes, offset);
   }
 
-  override recycle(): void {
-    mirrors.set(this.target, this.bytes);
-    super.recycle();
+  send({ device }: Recorder): void {
+    const [start, end] = [this.#sent, roundUp(this.used, WORD)];
+    const { raw } = this.target.buffer;
+    if (end > start) device.queue.writeBuffer(raw, start, this.#mirror!.buffer, start, end - start);
+    this.#sent = end;
   }
 }
 
 /** A page written straight into mapped staging, which is several times faster in bulk. */
 export class StagedPage extends Page {
-  readonly bytes: Uint8Array;
+  readonly #bytes: Uint8Array;
   readonly #staging: Allocation;
 
   private constructor(device: GPUDevice, staging: Allocation, range: ArrayBuffer) {
     super(device, staging.byteLength);
     this.#staging = staging;
-    this.bytes = new Uint8Array(range);
+    this.#bytes = new Uint8Array(range);
     stagingInFlight(device).byteLength += staging.byteLength;
   }
 
@@ -82,6 +93,11 @@ export class StagedPage extends Page {
       staging?.buffer.raw.destroy();
       return null;
     }
+  }
+
+  write(bytes: Uint8Array, offset: number): void {
+    // Destroying the device unmaps its staging, and nothing will read this page then.
+    if (this.#bytes.length > 0) this.#bytes.set(bytes, offset);
   }
 
   send(recorder: Recorder): void {

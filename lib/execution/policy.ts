@@ -18,7 +18,8 @@ export abstract class ExecutionPolicy implements Disposable {
   readonly device: GPUDevice;
   /** @internal */
   readonly timeline: Timeline;
-  #ended = false;
+  /** @internal */
+  ended = false;
 
   protected constructor(device: GPUDevice, seal: never) {
     if (seal !== SEAL) fail('usage', 'ExecutionPolicy is sealed. Use Batch or recordInto.');
@@ -28,9 +29,9 @@ export abstract class ExecutionPolicy implements Disposable {
 
   /** Ends the policy's scope. An operation that is given it afterwards throws `disposed`. */
   dispose(): void {
-    if (this.#ended) return;
+    if (this.ended) return;
     this.timeline.checkOutsideCallback();
-    this.#ended = true;
+    this.ended = true;
     this.end();
   }
 
@@ -49,7 +50,7 @@ export abstract class ExecutionPolicy implements Disposable {
 
   /** @internal */
   checkOpen(): void {
-    if (this.#ended) fail('disposed', "The policy's scope has ended. Make a new one.");
+    if (this.ended) fail('disposed', "The policy's scope has ended. Make a new one.");
   }
 }
 

@@ -49,13 +49,19 @@ export class Timeline implements Recording {
     this.#operations++;
   }
 
+  /** Whether an operation may be recorded now, with no submit due first. */
+  get hasRoom(): boolean {
+    return (
+      !this.#inCallback &&
+      this.#commands.length < FULL.commands &&
+      this.#operations < FULL.operations &&
+      this.inbox.byteLength < FULL.uploadBytes &&
+      (this.#holds.batch?.heldBytes ?? 0) < FULL.heldBytes
+    );
+  }
+
   checkpoint(): void {
-    const full =
-      this.#commands.length >= FULL.commands ||
-      this.#operations >= FULL.operations ||
-      this.inbox.byteLength >= FULL.uploadBytes ||
-      (this.#holds.batch?.heldBytes ?? 0) >= FULL.heldBytes;
-    if (full) void this.#submitPending();
+    if (!this.hasRoom) void this.#submitPending();
   }
 
   checkOutsideCallback(): void {

@@ -21,38 +21,31 @@ export interface Dispatch {
   readonly destinationWindow: number;
   readonly workgroups: readonly [x: number, y: number];
   /** The words of `Parameters` in bindings.wgsl.ts. */
-  readonly parameters: Uint32Array;
+  readonly parameters: number[];
   /** For the ranges kernel: `RANGE_WORDS` words for each range. */
   readonly table?: Uint32Array;
 }
 
 export const PARAMETER_WORDS = 16;
 
-/** The index of each field of `Parameters`. */
-export const Field = { pattern: 0, source: 4, destination: 8, columns: 12, count: 14, table: 15 };
+/** The index of the fields of `Parameters` that are set after planning. */
+export const Field = { pattern: 0, table: 15 };
 
 export const RANGE_WORDS = 4;
 export const RANGE_WORKGROUP_SIZE = 64;
 
 /** How many lanes, elements or words one invocation takes on. */
-export const TASKS_PER_INVOCATION = {
-  lanes: Number(process.env.LANES ?? 1),
-  elements: Number(process.env.ELEMENTS ?? 4),
-};
+export const TASKS_PER_INVOCATION = { lanes: 1, elements: 4 };
 
-/** Addresses wrap at 2^32 here as they do in the kernel, so a row may start before its window. */
-export function parametersOf(source: Layout, destination: Layout, windowSize: number): Uint32Array {
-  const words = new Uint32Array(PARAMETER_WORDS);
-  const write = (at: number, layout: Layout): void => {
-    words[at] = (layout.byteOffset % windowSize) - layout.column * layout.step;
-    words[at + 1] = layout.step;
-    words[at + 2] = layout.width;
-    words[at + 3] = layout.rowStride;
-  };
-  write(Field.source, source);
-  write(Field.destination, destination);
-  words[Field.columns] = source.column;
-  words[Field.columns + 1] = destination.column;
-  words[Field.count] = destination.length;
-  return words;
+/** Addresses wrap at 2^32 in the kernel, so a row may start before its window. */
+export function parametersOf(from: Layout, to: Layout, windowSize: number): number[] {
+  const start = ({ byteOffset, column, step }: Layout): number =>
+    (byteOffset % windowSize) - column * step;
+  // prettier-ignore
+  return [
+    0, 0, 0, 0,
+    start(from), from.step, from.width, from.rowStride,
+    start(to), to.step, to.width, to.rowStride,
+    from.column, to.column, to.length, 0,
+  ];
 }

@@ -5,7 +5,7 @@ import { bytesOf } from '../core/host-data.js';
 import { limitsOf } from '../core/limits.js';
 import type { Recorder } from '../execution/recorder.js';
 import { bindGroupsOf } from './bind-groups.js';
-import { Field, type Dispatch } from './dispatch.js';
+import { Field, PARAMETER_WORDS, type Dispatch } from './dispatch.js';
 import { pipelinesOf } from './pipelines.js';
 import type { SourceBinding } from './wgsl/bindings.wgsl.js';
 
@@ -13,6 +13,9 @@ import type { SourceBinding } from './wgsl/bindings.wgsl.js';
 interface PassWithImmediates extends GPUComputePassEncoder {
   setImmediates(rangeOffset: number, data: Uint32Array): undefined;
 }
+
+/** Reused, because a new typed array costs a native call more than the call itself. */
+const words = /* @__PURE__ */ new Uint32Array(PARAMETER_WORDS);
 
 /** Encodes one planned dispatch. A fill has no source buffer. */
 export function encodeDispatch(
@@ -33,11 +36,12 @@ export function encodeDispatch(
     parameters[Field.table] = layout.byteOffset / LANE;
     recorder.bind(pipelines.immediates ? 1 : 2, groups.forPage('ranges', buffer));
   }
+  for (let at = 0; at < PARAMETER_WORDS; at++) words[at] = parameters[at]!;
   if (pipelines.immediates) {
-    (pass as PassWithImmediates).setImmediates(0, parameters);
+    (pass as PassWithImmediates).setImmediates(0, words);
   } else {
     const { uniformAlignment } = limitsOf(device);
-    const { buffer, layout } = inbox.put(bytesOf(parameters), UINT8, uniformAlignment);
+    const { buffer, layout } = inbox.put(bytesOf(words), UINT8, uniformAlignment);
     recorder.bind(1, groups.forPage('parameters', buffer), [layout.byteOffset]);
   }
   pass.dispatchWorkgroups(workgroups[0], workgroups[1]);

@@ -32,6 +32,20 @@ export function planMove(source: Layout, destination: Layout, limits: PlanLimits
   return plan;
 }
 
+/** Plans a move of bytes that have no gaps and lie in one window on each side. */
+export function planBytes(from: number, to: number, count: number, limits: PlanLimits): Dispatch[] {
+  // Bitwise operators keep the low 32 bits, and only the lowest matter.
+  if (((from | to | count) & (LANE - 1)) === 0 && count / LANE <= mostTasks(limits)) {
+    const lanes = new Layout(LANE, to, count / LANE);
+    return [dispatch(LANES, lanes.movedTo(from), lanes, limits)];
+  }
+  return planMove(new Layout(1, from, count), new Layout(1, to, count), limits);
+}
+
+function mostTasks({ workgroupSize, maxWorkgroups }: PlanLimits): number {
+  return workgroupSize * maxWorkgroups * maxWorkgroups;
+}
+
 export function planConversion(
   source: Layout,
   destination: Layout,
@@ -49,15 +63,16 @@ export function planConversion(
 function eachPiece(
   source: Layout,
   destination: Layout,
-  { windowSize, workgroupSize, maxWorkgroups }: PlanLimits,
+  limits: PlanLimits,
   visit: (from: Layout, to: Layout) => void,
 ): void {
+  const { windowSize } = limits;
   const fitting = (layout: Layout): number => {
     const count = layout.countBefore(roundDown(layout.byteOffset, windowSize) + windowSize);
     // A kernel divides by the width, so that has to fit in 32 bits.
     return layout.width > windowSize ? Math.min(count, layout.width - layout.column) : count;
   };
-  const most = workgroupSize * maxWorkgroups ** 2;
+  const most = mostTasks(limits);
   for (let done = 0, count; done < destination.length; done += count) {
     count = Math.min(fitting(source.slice(done)), fitting(destination.slice(done)), most);
     visit(source.slice(done, count).simplified(), destination.slice(done, count).simplified());

@@ -8,14 +8,41 @@ const DISPOSAL_DEPTH = 4;
 /** Runners and runtimes put their own frames under a test's. */
 const NOT_USERS = /[\\/]node_modules[\\/]|\bnode:|<anonymous>\)?$|\(index \d+\)$/;
 
+/** Source maps make a stack slow to format, so each is formatted once and found again by position. */
+const formatted = new Map<string, string>();
+const MAX_REMEMBERED_STACKS = 4096;
+
 /** The frames from the caller of `entry` outwards. Formatted at once, or they would pin owners. */
 export function stackAbove(entry: EntryPoint, depth = 10): string {
+  const key = capture(entry, depth, positions);
+  let stack = formatted.get(key);
+  if (stack === undefined) {
+    if (formatted.size === MAX_REMEMBERED_STACKS) formatted.clear();
+    formatted.set(key, (stack = trimmed(capture(entry, depth, Error.prepareStackTrace))));
+  }
+  return stack;
+}
+
+function capture(entry: EntryPoint, depth: number, format: typeof Error.prepareStackTrace): string {
+  const { stackTraceLimit, prepareStackTrace } = Error;
   const holder = { stack: '' };
-  const limit = Error.stackTraceLimit;
   Error.stackTraceLimit = depth;
-  Error.captureStackTrace(holder, entry);
-  Error.stackTraceLimit = limit;
-  const frames = holder.stack.split('\n').filter((line) => FRAME.test(line));
+  Error.prepareStackTrace = format;
+  try {
+    Error.captureStackTrace(holder, entry);
+    return holder.stack;
+  } finally {
+    Error.stackTraceLimit = stackTraceLimit;
+    Error.prepareStackTrace = prepareStackTrace;
+  }
+}
+
+function positions(_: Error, sites: NodeJS.CallSite[]): string {
+  return sites.map((site) => `${site.getFileName()}:${site.getPosition()}`).join();
+}
+
+function trimmed(stack: string): string {
+  const frames = stack.split('\n').filter((line) => FRAME.test(line));
   let first = 0;
   frames.slice(0, DISPOSAL_DEPTH).forEach((frame, index) => {
     if (DISPOSAL.test(frame)) first = index + 1;

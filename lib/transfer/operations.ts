@@ -4,6 +4,7 @@ import { checkScalar } from '../core/host-data.js';
 import type { Region } from '../core/region.js';
 import { perform, type ExecutionPolicy } from '../execution/policy.js';
 import { checkDestination, checkSource } from './access.js';
+import { joinMove, joinUpload } from './join.js';
 import { exchange, move } from './move.js';
 import { repeatPattern, repeatValue } from './repeat.js';
 import { upload } from './upload.js';
@@ -14,6 +15,7 @@ type Policy = ExecutionPolicy | undefined;
 
 /** Copies or converts `source` to the start of `destination`. */
 export function moveRegion(source: Region, destination: Region, policy: Policy): void {
+  if (joinMove(source, destination, policy)) return;
   checkSameDevice(source, destination);
   checkConvertible(source.type, destination.type);
   const target = startOf(destination, source.length);
@@ -24,6 +26,7 @@ export function moveRegion(source: Region, destination: Region, policy: Policy):
 
 /** Copies packed elements of the destination's type to its start. */
 export function uploadRegion(bytes: Uint8Array, destination: Region, policy: Policy): void {
+  if (joinUpload(bytes, destination, policy)) return;
   const target = startOf(destination, bytes.length / destination.type.size);
   checkDestination(target);
   perform(target.device, policy, (recording) => upload(recording, bytes, target));

@@ -1,5 +1,5 @@
 import { Batch, copy, fill, makeUnique } from 'gpu-ptr';
-import { submit } from './by-hand.mjs';
+import { bareKernelCopy, submit } from './by-hand.mjs';
 import { assertSame, KiB, noise, repeat, time } from './measure.mjs';
 import { each, row } from './table.mjs';
 
@@ -9,10 +9,12 @@ function scattering(device: GPUDevice, count: number, size: number) {
   const from = makeUnique(device, data);
   const to = makeUnique(device, Uint8Array, data.length);
   // The step is prime, so each place comes up once.
-  const placeOf = (index: number) => ((index * 2654435761) % count) * size;
-  const pieceOf = (index: number) => data.subarray(index * size, (index + 1) * size);
+  const places = Int32Array.from({ length: count }, (_, at) => ((at * 2654435761) % count) * size);
+  const pieces = Array.from({ length: count }, (_, at) =>
+    data.subarray(at * size, (at + 1) * size),
+  );
   const expected = new Uint8Array(data.length);
-  for (let index = 0; index < count; index++) expected.set(pieceOf(index), placeOf(index));
+  for (let index = 0; index < count; index++) expected.set(pieces[index], places[index]);
   const measure = async (run: () => void) => {
     const check = async () => assertSame(await to.read(), expected);
     return each(count, await time(device, { reset: () => fill(to, 0), run, check }));
@@ -24,21 +26,23 @@ function scattering(device: GPUDevice, count: number, size: number) {
     });
   const [source, target] = [from.buffer, to.buffer];
   const copyPiece = (index: number, batch?: Batch) =>
-    copy(from.subarray(index * size, (index + 1) * size), to.add(placeOf(index)), batch);
+    copy(from.subarray(index * size, (index + 1) * size), to.add(places[index]), batch);
   const encodePiece = (encoder: GPUCommandEncoder, index: number) =>
-    encoder.copyBufferToBuffer(source, index * size, target, placeOf(index), size);
+    encoder.copyBufferToBuffer(source, index * size, target, places[index], size);
   return {
     batchedCopies: () => batched(copyPiece),
     batchedUploads: () =>
-      batched((index, batch) => copy(pieceOf(index), to.add(placeOf(index)), batch)),
+      batched((index, batch) => copy(pieces[index], to.add(places[index]), batch)),
     loneCopies: () => measure(repeat(count, copyPiece)),
     oneEncoder: () =>
       measure(() => submit(device, (e) => repeat(count, (i) => encodePiece(e, i))())),
     aSubmitEach: () => measure(repeat(count, (i) => submit(device, (e) => encodePiece(e, i)))),
+    aKernelEach() {
+      const encode = bareKernelCopy(device, source, target);
+      return measure(repeat(count, (i) => submit(device, (e) => encode(e, i * size, places[i]))));
+    },
     writes: () =>
-      measure(
-        repeat(count, (i) => device.queue.writeBuffer(target, placeOf(i), data, i * size, size)),
-      ),
+      measure(repeat(count, (i) => device.queue.writeBuffer(target, places[i], pieces[i]))),
     [Symbol.dispose]: () => [from, to].forEach((owner) => owner.dispose()),
   };
 }
@@ -56,14 +60,11 @@ export async function batches(device: GPUDevice) {
   );
 
   using lone = scattering(device, 1000, 4 * KiB);
+  const alone = await lone.loneCopies();
   const own = '`copyBufferToBuffer`, own submit';
-  row(
-    'a 4 KiB copy with no policy',
-    await lone.loneCopies(),
-    own,
-    await lone.aSubmitEach(),
-    1 / 1.5,
-  );
+  row('a 4 KiB copy with no policy', alone, own, await lone.aSubmitEach(), 1 / 1.5);
+
+  row('the same', alone, 'a bare kernel, own submit', await lone.aKernelEach());
 
   using few = scattering(device, 10_000, 256);
   using many = scattering(device, 100_000, 256);

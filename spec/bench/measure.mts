@@ -2,8 +2,9 @@ export const KiB = 1024;
 export const MiB = 1024 * KiB;
 export const GiB = 1024 * MiB;
 
-const ROUNDS = 9;
-const WARM_UP_MS = 150;
+const WARM_UP_MS = 300;
+/** Rounds go on until both are reached. */
+const TIMED = { rounds: 7, ms: 500 };
 
 export interface Trial {
   /** Spoils the destination, so that `check` passes only on what the timed rounds wrote. */
@@ -25,9 +26,11 @@ export async function time(device: GPUDevice, { reset, run, check }: Trial): Pro
   await reset?.();
   await device.queue.onSubmittedWorkDone();
   const times: number[] = [];
-  while (times.length < ROUNDS) times.push(await round());
+  for (let spent = 0; spent < TIMED.ms || times.length < TIMED.rounds; spent += times.at(-1)) {
+    times.push(await round());
+  }
   await check();
-  return times.sort((a, b) => a - b)[ROUNDS >> 1];
+  return times.sort((a, b) => a - b)[times.length >> 1];
 }
 
 export function repeat(count: number, step: (index: number) => unknown) {
