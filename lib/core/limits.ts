@@ -1,4 +1,4 @@
-import { floorLog2 } from './alignment.js';
+import { floorLog2, roundDown, WORD } from './alignment.js';
 import { fail, named } from './errors.js';
 import { perDevice } from './per-device.js';
 
@@ -19,7 +19,7 @@ export interface Limits {
 export const limitsOf = perDevice(({ limits }): Limits => {
   const bindable = Math.min(limits.maxStorageBufferBindingSize, limits.maxBufferSize, 2 ** 30);
   return {
-    maxBufferSize: limits.maxBufferSize,
+    maxBufferSize: roundDown(limits.maxBufferSize, WORD),
     maxStorageBinding: limits.maxStorageBufferBindingSize,
     maxUniformBinding: limits.maxUniformBufferBindingSize,
     storageAlignment: limits.minStorageBufferOffsetAlignment,

@@ -94,7 +94,9 @@ export class ArenaResource extends Resource {
 
   #newSlab(heap: Heap, needed: number, usage: number): Range<Slab> {
     const size = Math.max(needed, this.#slabBytes);
-    const block = this.#upstream.take(size, usage, 'gpu-ptr arena slab', () => {
+    // Only the padding of a block that fills the largest buffer can be cut off here.
+    const asked = Math.min(size, limitsOf(this.device).maxBufferSize);
+    const block = this.#upstream.take(asked, usage, 'gpu-ptr arena slab', () => {
       slab.failed = true;
       if (heap.spare?.slab === slab) this.#dropSpare(heap);
       else heap.ranges.removeSlab(slab);

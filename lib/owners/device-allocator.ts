@@ -1,4 +1,3 @@
-import { roundDown, WORD } from '../core/alignment.js';
 import { wrongType } from '../core/checks.js';
 import { typeOfConstructor } from '../core/element-types.js';
 import type { ElementInfo, ElementType, TypedArray } from '../core/element-types.js';
@@ -21,7 +20,7 @@ export class DeviceAllocator<T extends TypedArray = TypedArray> {
     const { maxBufferSize } = limitsOf(deviceOf(source));
     this.#source = source;
     this.#type = typeOfConstructor(Type);
-    this.maxSize = Math.floor(roundDown(maxBufferSize, WORD) / this.#type.size);
+    this.maxSize = Math.floor(maxBufferSize / this.#type.size);
   }
 
   /** Allocates `length` uninitialized elements. */

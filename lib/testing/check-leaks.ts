@@ -1,4 +1,4 @@
-import { checkFunction, checkInteger, checkOptions } from '../core/checks.js';
+import { checkDevice, checkFunction, checkInteger, checkOptions } from '../core/checks.js';
 import { GpuPtrError, named } from '../core/errors.js';
 import { isWithin, runMarked } from './async-scope.js';
 import { Check, type CheckOptions } from './check.js';
@@ -41,7 +41,8 @@ export function checkAllocationFailures(
 ): Promise<number> {
   checkFunction('the body', body);
   checkOptions(options);
-  return failEachInTurn(body, options.device);
+  const { device } = options;
+  return failEachInTurn(body, device === undefined ? device : checkDevice(device));
 }
 
 async function failEachInTurn(body: () => unknown, device: GPUDevice | undefined): Promise<number> {

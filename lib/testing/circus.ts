@@ -13,7 +13,7 @@ export interface CircusTest {
 
 export interface CircusBlock {
   readonly type: 'describeBlock';
-  readonly hooks: { readonly fn: unknown }[];
+  readonly hooks: { readonly type: string; readonly fn: unknown }[];
   readonly children: readonly (CircusBlock | CircusTest)[];
 }
 
@@ -27,6 +27,15 @@ export function circusState(): CircusState {
     Object.getOwnPropertySymbols(globalThis).find((s) => s.description === 'JEST_STATE_SYMBOL') ??
     fail('usage', "List 'gpu-ptr/jest' in Jest's setupFilesAfterEnv, with its default runner.");
   return Reflect.get(globalThis, key) as CircusState;
+}
+
+/** Moves a hook behind the others of its type. Jest has listed them already, so they trade contents. */
+export function runLast({ hooks }: CircusBlock, fn: unknown): void {
+  const type = hooks.find((hook) => hook.fn === fn)?.type;
+  const peers = hooks.filter((hook) => hook.type === type);
+  const reordered = peers.map((hook) => ({ ...hook }));
+  reordered.sort((a, b) => Number(a.fn === fn) - Number(b.fn === fn));
+  peers.forEach((hook, at) => Object.assign(hook, reordered[at]));
 }
 
 export function testsIn({ children }: CircusBlock): CircusTest[] {

@@ -6,7 +6,7 @@
 import type { Scope } from './async-scope.js';
 import { runChecked } from './check-leaks.js';
 import { Check } from './check.js';
-import { circusState, testsIn } from './circus.js';
+import { circusState, runLast, testsIn } from './circus.js';
 import { assertNoLeaks } from './report.js';
 
 type Hooks = Record<`${'before' | 'after'}${'All' | 'Each'}`, (hook: () => void) => void>;
@@ -40,8 +40,8 @@ function endFile(): void {
 
 // By now the file's own tests and hooks have been declared.
 beforeAll(() => {
-  const isLast = ({ fn }: { fn: unknown }): number => Number(fn === endTest || fn === endFile);
-  root.hooks.sort((a, b) => isLast(a) - isLast(b));
+  runLast(root, endTest);
+  runLast(root, endFile);
   for (const test of testsIn(root).filter(({ concurrent, failing }) => concurrent && !failing)) {
     const { fn } = test;
     concurrentTests.add(test);

@@ -1,0 +1,114 @@
+import { ArenaResource, Batch, copy, fill, makeUnique, PoolResource, recordInto } from 'gpu-ptr';
+import { device, failure, valuesOf } from '../support/device.js';
+import { doubler } from '../support/shaders.js';
+import { spyOn } from '../support/wrappers.js';
+
+const scope = () => {
+  const encoder = device.createCommandEncoder();
+  const policy = recordInto(device, encoder);
+  const finish = () => {
+    device.queue.submit([encoder.finish()]);
+    policy.dispose();
+  };
+  return { encoder, policy, finish };
+};
+
+test("work runs among the user's passes when the user submits, and not before", async () => {
+  using owner = makeUnique(device, Uint32Array, 2);
+  const double = doubler(device, owner);
+  const { encoder, policy, finish } = scope();
+  copy([1, 2], owner, policy);
+  double(encoder);
+  fill(owner.add(1), 5, policy);
+  double(encoder);
+  fill(owner, 100);
+  finish();
+  expect(await valuesOf(owner)).toEqual([4, 10]);
+});
+
+test('a free waits for every scope that was open, and for no later one', () => {
+  using spy = spyOn(device);
+  using pool = new PoolResource(device);
+  const [first, second] = [scope(), scope()];
+  makeUnique(device, Uint8Array, 4).dispose();
+  makeUnique(pool, Uint8Array, 4, { uninitialized: true }).dispose();
+  const later = scope();
+  second.finish();
+  expect([spy.count('destroy'), pool.stats.liveCount]).toEqual([0, 1]);
+  first.finish();
+  expect([spy.count('destroy'), pool.stats.liveCount]).toEqual([1, 0]);
+  later.finish();
+});
+
+test('a free waits for both a scope and a batch', () => {
+  using out = makeUnique(device, Uint8Array, 4);
+  using spy = spyOn(device);
+  for (const order of [
+    [0, 1],
+    [1, 0],
+  ]) {
+    using batch = new Batch(device);
+    const ends = [scope().finish, () => batch.submit()];
+    fill(out, 1, batch);
+    makeUnique(device, Uint8Array, 4).dispose();
+    spy.log.length = 0;
+    const destroyed = order.map((at) => (ends[at](), spy.count('destroy')));
+    expect(destroyed).toEqual([0, 1]);
+  }
+});
+
+test('what the encoder has yet to write cannot be read, but its neighbours can', async () => {
+  using arena = new ArenaResource(device, { slabBytes: 4096 });
+  using owner = makeUnique(arena, Uint32Array.of(1, 2, 3, 4, 5), { label: 'owner' });
+  using neighbour = makeUnique(arena, Uint32Array.of(6));
+  const { policy, finish } = scope();
+  copy(neighbour, owner.add(1), policy);
+  fill(owner.subarray(3, 4), 9, policy);
+  for (const index of [1, 3]) {
+    expect(() => owner.at(index).get()).toThrow(failure('usage', /"owner".*recordInto/));
+  }
+  expect(() => copy(neighbour, new Uint32Array(1), policy)).toThrow(failure('usage', 'host'));
+  const reads = [0, 2, 4].map((index) => owner.at(index).get());
+  expect([await Promise.all(reads), await valuesOf(neighbour)]).toEqual([[1, 3, 5], [6]]);
+  finish();
+  expect(await valuesOf(owner)).toEqual([1, 6, 3, 9, 5]);
+});
+
+test('staging that the encoder uses cannot be mapped until the scope ends', async () => {
+  using up = makeUnique(device, Uint32Array.of(1, 2), { staging: 'upload' });
+  using down = makeUnique(device, Uint32Array, 2, { staging: 'download' });
+  const { policy, finish } = scope();
+  copy(up.subarray(0, 1), down, policy);
+  expect(() => up.add(1).mapAsync()).toThrow(failure('usage', 'recordInto'));
+  expect(() => down.add(1).read()).toThrow(failure('usage', 'recordInto'));
+  finish();
+  expect(await valuesOf(down)).toEqual([1, 0]);
+});
+
+test("a batch's pending work on a block is submitted before an encoder gets the block", async () => {
+  using pool = new PoolResource(device);
+  using batch = new Batch(device);
+  {
+    using first = makeUnique(pool, Uint32Array, 1, { policy: batch });
+    fill(first, 1, batch);
+  }
+  const { policy, finish } = scope();
+  using second = makeUnique(pool, Uint32Array.of(2), { policy });
+  finish();
+  expect(await valuesOf(second)).toEqual([2]);
+});
+
+test('frames reuse their scratch, and an encode callback cannot record', () => {
+  using owner = makeUnique(device, Uint32Array, 2);
+  const frame = () => {
+    const { policy, finish } = scope();
+    copy([1, 2], owner, policy);
+    using batch = new Batch(device);
+    batch.encode(() => expect(() => fill(owner, 1, policy)).toThrow(failure('usage', 'encode()')));
+    finish();
+  };
+  frame();
+  using spy = spyOn(device);
+  frame();
+  expect([spy.count('createBuffer'), spy.count('dispatchWorkgroups')]).toEqual([0, 1]);
+});

@@ -1,0 +1,26 @@
+import { node, root, script } from '../support/child.js';
+import { expectJestReport, expectTapReport } from './expectations.js';
+
+// Jest 29 and Vitest run the same fixtures from an installed package, in spec/package.
+
+test('under Jest, a test that leaks fails and its neighbours pass', () => {
+  const config = JSON.stringify({
+    rootDir: `${root}/spec/testing/fixtures`,
+    testMatch: ['**/*.test.cjs'],
+    transform: {},
+    setupFilesAfterEnv: [`${root}/dist/cjs/testing/jest.js`],
+  });
+  const { stdout, status } = node([require.resolve('jest/bin/jest'), '--json', '--config', config]);
+  expect(status).toBe(1);
+  expectJestReport(stdout);
+});
+
+test('under node:test, a test that leaks fails and its neighbours pass', () => {
+  expectTapReport(node(['--test-reporter=tap', 'spec/testing/fixtures/node.test.mjs']).stdout);
+});
+
+test("checks restore what they patched, and find TypeGPU's buffer at the user's line", () => {
+  expect(script('spec/testing/fixtures/unwatched.mts')).toMatch(
+    /^restored\n1 leak, 4 bytes.*"counter"\s+made at \S*unwatched\.mts:\d+/s,
+  );
+});

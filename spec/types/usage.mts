@@ -1,0 +1,77 @@
+// Compiles only if each right use is accepted and each wrong one refused. It is never run.
+import { Batch, convert, copy, DeviceAllocator, DevicePtr, ExecutionPolicy, fill } from 'gpu-ptr';
+import { makeShared, makeUnique, malloc, PoolResource, swap, uninitializedCopy } from 'gpu-ptr';
+import { UniqueDevicePtr, type MemoryResource, type SharedDevicePtr } from 'gpu-ptr';
+import { openDevice } from 'gpu-ptr/node';
+import { checkLeaks, trackMemory } from 'gpu-ptr/testing';
+
+declare function is<Expected>(value: Expected): void;
+
+using device = await openDevice({ requiredLimits: { maxBufferSize: 2 ** 30 } });
+using floats = makeUnique(device, Float32Array, 4);
+using bytes = makeShared(new PoolResource(device), new Uint8Array(4));
+await using longs = makeUnique(device, BigInt64Array, 4);
+using batch = new Batch(device);
+using tracker = trackMemory({ device });
+
+is<GPUDevice>(device);
+is<GPUBufferBinding>(floats.subarray(0, 1));
+is<MemoryResource>(new PoolResource(device));
+is<DevicePtr>(floats);
+is<SharedDevicePtr<Float32Array>>(floats.share());
+is<DevicePtr<Uint8Array>>(malloc(device, 4));
+is<DevicePtr<Int16Array>>(new DeviceAllocator(device, Uint8Array).rebind(Int16Array).allocate(1));
+is<number>(await checkLeaks(async () => 1));
+new UniqueDevicePtr<Float32Array>().assign(floats);
+
+is<Float32Array>(await floats.read());
+is<bigint>(await longs.at(0).get());
+new ImageData(await bytes.cast(Uint8ClampedArray).read(), 1);
+// @ts-expect-error read() has the pointer's own array type
+is<Uint8Array>(await floats.read());
+
+is<void>(copy([1, 2], floats, batch));
+is<void>(copy(new ArrayBuffer(4), floats));
+is<void>(copy(floats.add(1), floats));
+is<Promise<void>>(copy(floats, new Float32Array(4)));
+is<Promise<void>>(copy(bytes, new DataView(new ArrayBuffer(4))));
+// @ts-expect-error two element types
+copy(bytes, floats);
+// @ts-expect-error two element types
+copy(new Uint8Array(1), floats);
+// @ts-expect-error two element types
+copy(floats, new Uint32Array(1));
+// @ts-expect-error two element types, however alike
+copy(bytes, bytes.cast(Uint8ClampedArray));
+// @ts-expect-error numbers for bigints
+copy([1], longs);
+
+convert(bytes, floats);
+convert(new BigUint64Array(1), longs);
+is<DevicePtr<Float32Array>>(uninitializedCopy(bytes, floats));
+floats.at(0).set(bytes.at(0));
+swap(floats.at(0), floats.at(1));
+// @ts-expect-error numbers and bigints do not mix
+convert(floats, longs);
+// @ts-expect-error numbers and bigints do not mix
+longs.at(0).set(floats.at(0));
+// @ts-expect-error two element types
+swap(floats.at(0), bytes.at(0));
+
+fill(longs, 1n);
+fill(floats, new Uint8Array(4));
+// @ts-expect-error a number for a bigint
+fill(longs, 1);
+// @ts-expect-error a bigint for a number
+fill(floats, 1n);
+
+// @ts-expect-error a view owns nothing
+floats.view().dispose();
+// @ts-expect-error a unique owner has no clones
+floats.clone();
+// @ts-expect-error owners of two kinds
+bytes.assign(makeUnique(device, Uint8Array, 1));
+// @ts-expect-error internals are hidden
+is(floats.region);
+// @ts-expect-error sealed
+new ExecutionPolicy(device);
