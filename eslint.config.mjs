@@ -67,7 +67,9 @@ export default defineConfig(
   {
     files: ['spec/**', 'docs/**'],
     rules: {
+      'no-undef': 'off',
       '@typescript-eslint/no-explicit-any': 'off',
+      '@typescript-eslint/no-require-imports': 'off',
       '@typescript-eslint/no-unused-vars': ['error', { ignoreUsingDeclarations: true }],
     },
   },

@@ -1,6 +1,6 @@
 /**
  * Smart pointers for WebGPU buffers, with copies and fills that run as kernels.
- * @packageDocumentation
+ * @module gpu-ptr
  */
 
 /// <reference lib="dom" preserve="true" />

@@ -13,6 +13,8 @@ export const SEAL = Symbol() as never;
  * `new Batch(device)` or `recordInto(device, encoder)`.
  */
 export abstract class ExecutionPolicy implements Disposable {
+  /** Keeps look-alike objects from having this type. It has no value. */
+  declare protected readonly sealed: never;
   /** Where the work runs. */
   readonly system: System = deviceSystem;
   readonly device: GPUDevice;

@@ -1,6 +1,6 @@
 /**
  * A WebGPU device in Node, on Dawn.
- * @packageDocumentation
+ * @module gpu-ptr/node
  */
 
 /// <reference lib="dom" preserve="true" />

@@ -1,6 +1,6 @@
 /**
  * Leak checks for any test runner, and for the browser.
- * @packageDocumentation
+ * @module gpu-ptr/testing
  */
 
 /// <reference lib="dom" preserve="true" />

@@ -1,6 +1,5 @@
 /**
  * Fails each test that leaks GPU memory. List it in Jest's `setupFilesAfterEnv`.
- * @packageDocumentation
  */
 
 import type { Scope } from './async-scope.js';

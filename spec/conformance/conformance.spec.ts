@@ -3,6 +3,7 @@ import { device, strictDevice } from '../support/device.js';
 import { NO_IMMEDIATES, shrink, TINY_LIMITS } from '../support/wrappers.js';
 import { checkConversions } from './conversions.js';
 import { checkLayouts } from './layouts.js';
+import { checkOwnership } from './ownership.js';
 import { checkPrograms } from './programs.js';
 
 // RUNS=100 makes the property tests a hundred times as long.
@@ -24,6 +25,8 @@ describe.each([
   test('random programs over every policy and resource match the model', () =>
     checkPrograms(limited, 30 * scale));
 });
+
+test('scopes free their owners in order', () => checkOwnership(device));
 
 test('ranges that are long enough for the wide kernel match typed arrays', () =>
   checkLayouts(device, 15 * scale, 200_000));

@@ -48,6 +48,10 @@ export class Machine {
     ];
   }
 
+  get recordingInto() {
+    return this.#encoder !== undefined;
+  }
+
   step(name: string, dice: Dice) {
     if (this.slots.length === 0) this.allocate(dice);
     else if (name in OPERATIONS) {

@@ -1,0 +1,45 @@
+// Start it with `npm run demo`.
+import { copy, makeUnique, synchronize } from 'gpu-ptr';
+import { trackMemory } from 'gpu-ptr/testing';
+import { Simulation } from '../support/simulation.mjs';
+import { painter } from './painter.mjs';
+
+const show = (selector: string, text: string) =>
+  (document.querySelector(selector)!.textContent = text);
+const kibibytes = (bytes: number) => `${Math.round(bytes / 1024).toLocaleString('en-US')} KiB`;
+
+async function run(): Promise<void> {
+  const adapter = await navigator.gpu?.requestAdapter();
+  if (!adapter) throw new Error('This browser has no WebGPU adapter.');
+  const device = await adapter.requestDevice();
+  const paint = painter(device, document.querySelector('canvas')!);
+  const leaking = document.querySelector('input')!;
+
+  using everything = trackMemory({ device });
+  using simulation = new Simulation(device, 20_000);
+  // It starts after the simulation's own buffers, so all that it finds live was forgotten.
+  using frames = trackMemory({ device });
+
+  for (let frame = 1; ; frame++) {
+    simulation.step();
+    paint(simulation.particles);
+    if (leaking.checked) {
+      const sample = makeUnique(simulation.pool, Float32Array, 4096, { label: 'sample' });
+      copy(simulation.particles.subarray(0, 4096), sample);
+    }
+
+    show('#frames', frame.toLocaleString('en-US'));
+    show('#live', kibibytes(everything.liveBytes));
+    show('#peak', kibibytes(everything.peakBytes));
+    show('#pooled', kibibytes(simulation.pool.stats.reservedBytes));
+    try {
+      frames.assertNoLeaks();
+    } catch (report) {
+      show('pre', (report as Error).message);
+    }
+    await synchronize(device);
+    await new Promise(requestAnimationFrame);
+  }
+}
+
+run().catch((error: Error) => show('pre', error.message));

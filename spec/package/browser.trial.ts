@@ -1,0 +1,80 @@
+import { readdirSync, readFileSync, rmSync } from 'node:fs';
+import { gzipSync } from 'node:zlib';
+import { buildSync } from 'esbuild';
+import { root } from '../support/child.js';
+import { serve, withPage } from './chromium.js';
+import { Project } from './project.js';
+
+/** `Symbol.dispose` cannot be deleted, so `Symbol` gets a stand-in without it. */
+const WITHOUT_DISPOSE = `{
+  const real = Symbol;
+  globalThis.Symbol = (description) => real(description);
+  for (const name of Object.getOwnPropertyNames(real)) {
+    if (!/dispose|^name$|^length$/i.test(name)) Symbol[name] = real[name];
+  }
+}`;
+
+describe('a browser project, without the optional webgpu package', () => {
+  const project = new Project(['vite@8.4.5', 'fast-check@4']);
+  beforeAll(() => rmSync(project.path('node_modules/webgpu'), { recursive: true }));
+
+  test.each([
+    ['native using', 'esnext', true],
+    ['Symbol.dispose missing, and no immediates', 'es2022', false],
+  ])('passes the conformance tests in Chromium with %s', async (_, target, native) => {
+    ['conformance', 'support'].forEach((folder) => project.bring(folder));
+    project.write('index.html', '<script type="module" src="./conformance/browser.ts"></script>');
+    project.run('npx', '--no', '--', 'vite', 'build', '--target', target);
+    const [bundle] = readdirSync(project.path('dist/assets'));
+    const code = readFileSync(project.path(`dist/assets/${bundle}`), 'utf8');
+    expect(/await using \w+=/.test(code)).toBe(native);
+
+    using server = await serve(project.folder, 'preview');
+    const result: any = await withPage(async (page) => {
+      if (!native) await page.addInitScript(WITHOUT_DISPOSE);
+      await page.goto(server.url);
+      return page.evaluate(`conformance(${native}).then((result) =>
+        ({ ...result, polyfilled: Symbol.keyFor(Symbol.dispose) !== undefined }))`);
+    });
+    expect(result).toMatchObject({ errors: [], polyfilled: !native });
+    expect(result.types).toContain('Float16Array');
+  });
+
+  const bundled = (contents: string) =>
+    buildSync({
+      stdin: { contents, resolveDir: project.folder },
+      bundle: true,
+      minify: true,
+      format: 'esm',
+      write: false,
+    }).outputFiles[0].text;
+
+  test('bundles the core in at most 25 kB, with nothing of Node', () => {
+    const core = bundled("export * from 'gpu-ptr'");
+    expect(gzipSync(core).length).toBeLessThanOrEqual(25_000);
+    expect(core).not.toMatch(/\bprocess\b|node:|require\(|GPUBufferUsage\./);
+  });
+
+  test('sheds what a program does not import', () => {
+    expect(bundled("export { defaultDeviceDelete } from 'gpu-ptr'").length).toBeLessThan(1500);
+    expect(bundled("export { makeUnique, copy } from 'gpu-ptr'")).not.toMatch(
+      /slabBytes|maxCachedBytes/,
+    );
+  });
+});
+
+test('the example draws its particles, and shows the report once it is made to leak', async () => {
+  using server = await serve(root, 'docs/examples/browser');
+  await withPage(async (page) => {
+    await page.goto(server.url);
+    const blank = await page.locator('canvas').evaluate((canvas: HTMLCanvasElement) => {
+      const { width, height } = canvas;
+      return Object.assign(document.createElement('canvas'), { width, height }).toDataURL().length;
+    });
+    await page.waitForFunction("Number(document.querySelector('#frames').textContent) > 20");
+    expect(await page.locator('pre').textContent()).toBe('');
+    expect((await page.locator('canvas').screenshot()).length).toBeGreaterThan(3 * blank);
+    await page.getByRole('checkbox').check();
+    await page.getByText(/\d+ leaks.*"sample".*main\.mts/s).waitFor();
+  });
+});

@@ -1,0 +1,41 @@
+import { execFileSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { stripVTControlCharacters } from 'node:util';
+import { chromium, type Page } from 'playwright-core';
+
+const FLAGS = [
+  '--enable-unsafe-webgpu',
+  // With no display, a canvas can be presented only if Chromium itself draws through SwiftShader.
+  '--enable-features=Vulkan',
+  '--use-vulkan=swiftshader',
+  '--use-angle=swiftshader',
+  '--use-webgpu-adapter=swiftshader',
+];
+
+/** Opens a page in the Chromium that CHROMIUM names, or else in the one on PATH. */
+export async function withPage<T>(use: (page: Page) => Promise<T>): Promise<T> {
+  const executablePath =
+    process.env.CHROMIUM ?? execFileSync('which', ['chromium']).toString().trim();
+  const browser = await chromium.launch({ executablePath, args: FLAGS });
+  try {
+    const page = await browser.newPage({ viewport: { width: 1100, height: 600 } });
+    const errors: Error[] = [];
+    page.on('pageerror', (error) => errors.push(error));
+    const result = await use(page);
+    expect(errors).toEqual([]);
+    return result;
+  } finally {
+    await browser.close();
+  }
+}
+
+/** Starts Vite's server in a folder, on a free port of this machine. */
+export async function serve(cwd: string, ...args: string[]) {
+  const vite = ['node_modules/vite/bin/vite.js', ...args, '--host', '127.0.0.1'];
+  const server = spawn(process.execPath, vite, { cwd, stdio: ['pipe', 'pipe', 'inherit'] });
+  for (let printed = ''; ;) {
+    printed += stripVTControlCharacters(String(await once(server.stdout, 'data')));
+    const url = /http:\/\/127\.0\.0\.1:\d+\//.exec(printed)?.[0];
+    if (url) return { url, [Symbol.dispose]: () => void server.kill() };
+  }
+}

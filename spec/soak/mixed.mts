@@ -1,0 +1,81 @@
+import assert from 'node:assert/strict';
+import { BufferUsage, copy, DevicePtr, fill, makeUnique, onError, onLeak } from 'gpu-ptr';
+import { synchronize, trimScratch } from 'gpu-ptr';
+import { Dice } from '../support/dice.js';
+import { collect } from '../support/gc.js';
+import { Machine, STEPS } from '../support/machine.js';
+import { injectOutOfMemory, MiB, wrap } from '../support/wrappers.js';
+
+const STEPS_PER_ROUND = 500;
+const REPORTS = 20;
+
+/** Random programs, with forgotten owners, collections and faults between their steps. */
+export async function mixed(device: GPUDevice, total: number) {
+  const counts = { buffers: 0, forgotten: 0, rescued: 0, faults: 0, reported: 0 };
+  using leaks = onLeak(() => counts.rescued++);
+  using errors = onError(() => counts.reported++);
+  using counting = wrap(device, 'createBuffer', (create, descriptor) => {
+    const buffer = create(descriptor);
+    counts.buffers++;
+    wrap(buffer, 'destroy', (destroy) => (counts.buffers--, destroy()));
+    return buffer;
+  });
+  const dice = new Dice(1);
+  const machine = new Machine(device, 600);
+
+  const forget = () => {
+    const owner = makeUnique(
+      dice.pick([device, ...machine.resources]),
+      Uint8Array,
+      1 + dice.size(600),
+    );
+    fill(owner, 0xee);
+    counts.forgotten++;
+  };
+
+  // A fault has to spoil its victim, and none of the machine's memory.
+  const fault = () => {
+    using victim = makeUnique(device, Uint8Array, 4);
+    const starving = dice.oneIn(2);
+    using injected = injectOutOfMemory(device, () => starving);
+    using source = makeUnique(device, Uint8Array, 4);
+    injected[Symbol.dispose]();
+    const buffer = device.createBuffer({ size: 4, usage: BufferUsage.STORAGE });
+    buffer.destroy();
+    copy(starving ? source : DevicePtr.borrow(device, buffer, Uint8Array), victim);
+    counts.faults += starving ? 2 : 1;
+    const code = starving ? 'out-of-memory' : 'gpu-error';
+    return Promise.all(
+      [victim.read(), synchronize(device)].map((late) => assert.rejects(late, { code })),
+    );
+  };
+
+  const samples: NodeJS.MemoryUsage[] = [];
+  for (let done = 0; done < total;) {
+    const faults = [];
+    for (const end = done + STEPS_PER_ROUND; done < end; done++) {
+      machine.step(dice.pick(STEPS), dice);
+      if (dice.oneIn(100)) forget();
+      if (dice.oneIn(1000) && !machine.recordingInto) faults.push(fault());
+    }
+    await Promise.all([...faults, machine.verify()]);
+    if (dice.oneIn(10)) await collect(1);
+    if (done % (total / REPORTS) !== 0) continue;
+    await collect();
+    const { heapUsed, rss } = samples[samples.push(process.memoryUsage()) - 1];
+    const memory = `heap ${(heapUsed / MiB).toFixed(1)} MiB, process ${(rss / MiB).toFixed(0)} MiB`;
+    console.log(
+      `${done} operations, ${counts.forgotten} forgotten, ${counts.faults} failures: ${memory}`,
+    );
+  }
+
+  machine[Symbol.dispose]();
+  await collect();
+  trimScratch(device);
+  assert.deepEqual([counts.buffers, machine.deletersDue], [0, 0], 'An allocation is still live');
+  assert.deepEqual([counts.rescued, counts.reported], [counts.forgotten, counts.faults]);
+  const [warm, last] = [samples[REPORTS / 4], samples.at(-1)];
+  assert(last.heapUsed < warm.heapUsed + 2 * MiB, 'The heap grew');
+  assert(last.rss < warm.rss * 1.15, 'The process grew');
+  console.log('No wrong byte, no live allocation, and memory is flat.');
+}
