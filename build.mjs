@@ -1,7 +1,7 @@
 // Builds dist/. Node gets CommonJS by `import` and by `require`, so a process has one copy of the
 // library's state. Bundlers get ES modules, which they can shake.
 import { execFileSync } from 'node:child_process';
-import { chmodSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 
 const compiler = createRequire(import.meta.url).resolve('typescript/bin/tsc');
@@ -15,6 +15,11 @@ chmodSync('dist/cjs/node/cli.js', 0o755);
 tsc('--outDir dist/esm --module ES2022 --declaration false --noCheck'.split(' '));
 rmSync('dist/esm/node', { recursive: true });
 rmSync('dist/esm/testing/jest.js');
+// A minifier leaves shaders' comments and indentation alone, since they are inside strings.
+for (const name of readdirSync('dist/esm/kernels/wgsl')) {
+  const file = `dist/esm/kernels/wgsl/${name}`;
+  writeFileSync(file, readFileSync(file, 'utf8').replace(/^ *(\/\/.*\n)?/gm, ''));
+}
 const { sideEffects } = JSON.parse(readFileSync('package.json', 'utf8'));
 writeFileSync('dist/esm/package.json', JSON.stringify({ type: 'module', sideEffects }));
 

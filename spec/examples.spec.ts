@@ -43,3 +43,11 @@ test('tfjs gets its buffers back, and borrows one', () => {
 test('a mesh that fails half-way leaks nothing', () => {
   expect(example('mesh')).toMatch(/indices 0,1,2\nEach of its 2 allocations/);
 });
+
+test("the default deleter leaves another library with a dead buffer, and a view's offset is lost", () => {
+  expect(JSON.parse(script('spec/owners/fixtures/default-deleter.mts'))).toEqual({
+    offsets: '1,1',
+    typeGpu: [false, true],
+    tfjs: true,
+  });
+});

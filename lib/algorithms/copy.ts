@@ -1,4 +1,4 @@
-import type { ElementOf, Given, StandardArray, TypedArray } from '../core/element-types.js';
+import type { ElementOf, StandardArray, TypedArray } from '../core/element-types.js';
 import type { HostData, RawBytes } from '../core/host-data.js';
 import type { ExecutionPolicy } from '../execution/policy.js';
 import type { DevicePtr } from '../pointers/device-ptr.js';
@@ -19,14 +19,14 @@ export type ConvertSource<T extends TypedArray> = CopySource<T | ConvertibleTo<T
  * `destination.set(source)`: the ranges may overlap, and a longer source throws `range`. It returns
  * at once, with host data already captured.
  */
-export function copy<T extends TypedArray>(
-  source: Given<CopySource<T>>,
+export function copy<T extends TypedArray, Source extends CopySource<T>>(
+  source: Source,
   destination: DevicePtr<T>,
   policy?: ExecutionPolicy,
 ): void;
 /** Copies to a host array. The promise resolves when the array has been written. */
-export function copy<T extends TypedArray>(
-  source: Given<CopySource<T>>,
+export function copy<T extends TypedArray, Source extends CopySource<T>>(
+  source: Source,
   destination: T,
   policy?: ExecutionPolicy,
 ): Promise<void>;
@@ -51,14 +51,14 @@ export function copy(
  * As {@link copy}, between any two number types or the two bigint types. The values are those that
  * JavaScript gives. With both sides on the device, a kernel converts.
  */
-export function convert<T extends TypedArray>(
-  source: Given<ConvertSource<T>>,
+export function convert<T extends TypedArray, Source extends ConvertSource<T>>(
+  source: Source,
   destination: DevicePtr<T>,
   policy?: ExecutionPolicy,
 ): void;
 /** Converts to a host array. The promise resolves when the array has been written. */
-export function convert<T extends TypedArray>(
-  source: Given<ConvertSource<T>>,
+export function convert<T extends TypedArray, Source extends ConvertSource<T>>(
+  source: Source,
   destination: T,
   policy?: ExecutionPolicy,
 ): Promise<void>;

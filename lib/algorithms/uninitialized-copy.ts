@@ -1,5 +1,5 @@
 import { checkInteger, wrongType } from '../core/checks.js';
-import type { Given, TypedArray } from '../core/element-types.js';
+import type { TypedArray } from '../core/element-types.js';
 import { Region } from '../core/region.js';
 import type { ExecutionPolicy } from '../execution/policy.js';
 import { timelineOf } from '../execution/timeline.js';
@@ -9,14 +9,14 @@ import { lengthOf, operandOf, startOf, type Operand } from './operands.js';
 import { route } from './route.js';
 
 /** Thrust's form of {@link convert}: it returns the part of `destination` past the last element. */
-export function uninitializedCopy<T extends TypedArray>(
-  source: Given<ConvertSource<T>>,
+export function uninitializedCopy<T extends TypedArray, Source extends ConvertSource<T>>(
+  source: Source,
   destination: DevicePtr<T>,
   policy?: ExecutionPolicy,
 ): DevicePtr<T>;
 /** Converts to a host array, and resolves to the subarray past the last element. */
-export function uninitializedCopy<T extends TypedArray>(
-  source: Given<ConvertSource<T>>,
+export function uninitializedCopy<T extends TypedArray, Source extends ConvertSource<T>>(
+  source: Source,
   destination: T,
   policy?: ExecutionPolicy,
 ): Promise<T>;
@@ -29,15 +29,15 @@ export function uninitializedCopy(
 }
 
 /** As {@link uninitializedCopy}, for the first `count` elements of `source`. */
-export function uninitializedCopyN<T extends TypedArray>(
-  source: Given<ConvertSource<T>>,
+export function uninitializedCopyN<T extends TypedArray, Source extends ConvertSource<T>>(
+  source: Source,
   count: number,
   destination: DevicePtr<T>,
   policy?: ExecutionPolicy,
 ): DevicePtr<T>;
 /** Converts `count` elements to a host array, and resolves to the subarray past them. */
-export function uninitializedCopyN<T extends TypedArray>(
-  source: Given<ConvertSource<T>>,
+export function uninitializedCopyN<T extends TypedArray, Source extends ConvertSource<T>>(
+  source: Source,
   count: number,
   destination: T,
   policy?: ExecutionPolicy,

@@ -20,6 +20,11 @@ export function floorLog2(value: number): number {
   return value < 2 ** 32 ? 31 - Math.clz32(value) : 63 - Math.clz32(value / 2 ** 32);
 }
 
+/** `2 ** exponent`, which is slow enough to show in a pooled allocation. */
+export function powerOfTwo(exponent: number): number {
+  return exponent < 31 ? 1 << exponent : 2 ** exponent;
+}
+
 export function powerOfTwoAtLeast(value: number): number {
-  return value <= 1 ? 1 : 2 ** (floorLog2(value - 1) + 1);
+  return value <= 1 ? 1 : powerOfTwo(floorLog2(value - 1) + 1);
 }

@@ -1,7 +1,7 @@
 import { roundUp, WORD } from './alignment.js';
 import { outOfMemory, type Contents, type DeviceBuffer } from './device-buffer.js';
 import { fail, named } from './errors.js';
-import { history } from './tracking.js';
+import { tracking } from './tracking.js';
 
 /**
  * What the finalizer watches: one object per allocation, which every owner, view and mapping
@@ -46,7 +46,7 @@ export class Allocation {
     fail(
       'disposed',
       `The memory of ${named(this.label)} was freed. Keep its owner alive for as long as it is used.` +
-        history(this.allocatedAt, 'freed', this.freedAt),
+        (tracking.hook?.history(this.allocatedAt, 'freed', this.freedAt) ?? ''),
     );
   }
 

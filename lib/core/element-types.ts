@@ -33,9 +33,6 @@ export type StandardArray<T extends TypedArray> = Extract<
 /** One element of `T`: a number, or a bigint for the 64-bit integer arrays. */
 export type ElementOf<T extends TypedArray> = T[number];
 
-/** Stops an argument from deciding a type parameter, as `NoInfer` does from TypeScript 5.4 on. */
-export type Given<T> = [T][T extends unknown ? 0 : never];
-
 /** @internal */
 export interface ElementInfo {
   readonly name: string;

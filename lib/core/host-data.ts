@@ -4,7 +4,10 @@ import type { AnyArray, ElementInfo, TypedArray } from './element-types.js';
 import { fail } from './errors.js';
 
 /** Host memory without an element type. A copy takes it as the other side's type. */
-export type RawBytes = DataView | ArrayBuffer | SharedArrayBuffer;
+export type RawBytes = (DataView | ArrayBuffer | SharedArrayBuffer) & {
+  /** Without this, TypeScript 5.2 takes any typed array for an `ArrayBuffer`. */
+  readonly BYTES_PER_ELEMENT?: never;
+};
 
 /** Anything on the host that a copy can read. */
 export type HostData = TypedArray | RawBytes | readonly number[] | readonly bigint[];

@@ -74,6 +74,22 @@ export class Layout {
     return new Layout(size, byteOffset, length, step, width, rowStride, column);
   }
 
+  /** The same bytes as elements of another size, which must divide every gapless run. */
+  regrouped(size: number): Layout {
+    if (size === this.size) return this;
+    const { byteOffset, length, width, rowStride, column } = this;
+    const ratio = this.size / size;
+    return new Layout(
+      size,
+      byteOffset,
+      length * ratio,
+      size,
+      width * ratio,
+      rowStride,
+      column * ratio,
+    );
+  }
+
   /** The same elements, described without rows or gaps where they need none. */
   simplified(): Layout {
     const { size, byteOffset, length, step } = this;

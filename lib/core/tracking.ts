@@ -22,6 +22,8 @@ export interface TrackingHook {
   surrendered(allocation: Allocation, releasedAt?: string): void;
   claim(kind: 'owner' | 'malloc', stack: string): Claim;
   opened(device: GPUDevice): void;
+  /** The lines that an error adds to say where memory came from and went. */
+  history(allocatedAt: string, verb: string, endedAt: string): string;
 }
 
 export const tracking = {
@@ -53,11 +55,4 @@ export function makingOwnBuffers<T>(make: () => T): T {
   } finally {
     tracking.ownBuffers = before;
   }
-}
-
-/** The lines that an error adds to say where memory came from and went. */
-export function history(allocatedAt: string, verb: string, endedAt: string): string {
-  const line = (what: string, stack: string): string =>
-    stack && `\n  ${what} ${stack.split('\n', 1).join().trim()}`;
-  return line('allocated', allocatedAt) + line(verb, endedAt);
 }

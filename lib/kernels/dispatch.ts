@@ -34,8 +34,8 @@ export const Field = { pattern: 0, table: 15 };
 export const RANGE_WORDS = 4;
 export const RANGE_WORKGROUP_SIZE = 64;
 
-/** How many lanes, elements or words one invocation takes on. */
-export const TASKS_PER_INVOCATION = { lanes: 1, elements: 4 };
+/** How many elements or words one invocation of the elements kernel takes on. */
+export const TASKS_PER_INVOCATION = 4;
 
 /** Addresses wrap at 2^32 in the kernel, so a row may start before its window. */
 export function parametersOf(from: Layout, to: Layout, windowSize: number): number[] {

@@ -26,7 +26,9 @@ export function planMove(source: Layout, destination: Layout, limits: PlanLimits
     if (unit < LANE && long && from.packed && to.packed) {
       plan.push(...planBodyAndEdges(from, to, limits));
     } else {
-      plan.push(dispatch(plainKernels.get(unit)!, regroup(from, unit), regroup(to, unit), limits));
+      plan.push(
+        dispatch(plainKernels.get(unit)!, from.regrouped(unit), to.regrouped(unit), limits),
+      );
     }
   });
   return plan;
@@ -79,22 +81,6 @@ function eachPiece(
   }
 }
 
-/** The same bytes as elements of `unit` bytes, which must divide every run. */
-function regroup(layout: Layout, unit: number): Layout {
-  if (unit === layout.size) return layout;
-  const { byteOffset, length, width, rowStride, column } = layout;
-  const ratio = layout.size / unit;
-  return new Layout(
-    unit,
-    byteOffset,
-    length * ratio,
-    unit,
-    width * ratio,
-    rowStride,
-    column * ratio,
-  );
-}
-
 /** Moves the destination's whole lanes with the fast kernel, and both edges in one more dispatch. */
 function planBodyAndEdges(source: Layout, destination: Layout, limits: PlanLimits): Dispatch[] {
   // A shifted source is read a lane at a time, so a lane is left over at each end to stay inside it.
@@ -119,7 +105,7 @@ function dispatch(kernel: Kernel, from: Layout, to: Layout, limits: PlanLimits):
   const { windowSize, workgroupSize, maxWorkgroups } = limits;
   const byWord = to.size < WORD && to.width === 0 && to.step === to.size;
   const tasks = byWord ? Math.ceil(((to.byteOffset % WORD) + to.byteLength) / WORD) : to.length;
-  const perInvocation = TASKS_PER_INVOCATION[kernel === LANES ? 'lanes' : 'elements'];
+  const perInvocation = kernel === LANES ? 1 : TASKS_PER_INVOCATION;
   const workgroups = Math.ceil(tasks / (perInvocation * workgroupSize));
   const y = Math.ceil(workgroups / maxWorkgroups);
   return {

@@ -3,7 +3,7 @@ import { wrongType } from '../core/checks.js';
 import type { Deleter } from '../core/deleters.js';
 import type { TypedArray } from '../core/element-types.js';
 import { fail, named } from '../core/errors.js';
-import { callSite, history, tracking, type Claim } from '../core/tracking.js';
+import { callSite, tracking, type Claim } from '../core/tracking.js';
 import { memoryReturned } from '../execution/synchronize.js';
 import { DevicePtr } from '../pointers/device-ptr.js';
 import type { Holding } from './allocate.js';
@@ -136,11 +136,12 @@ export abstract class DeviceOwner<T extends TypedArray = TypedArray>
       fail('moved', 'This owner is empty. Assign one to it first.');
     }
     const { verb, label, allocatedAt, at } = this.#vacancy;
+    const history = tracking.hook?.history(allocatedAt, verb, at) ?? '';
     const gone = this.#disposed || verb === 'reset';
     const remedy = gone ? 'Keep it for as long as it is used' : 'Use what took its place';
     fail(
       gone ? 'disposed' : 'moved',
-      `The owner of ${named(label)} was ${verb}. ${remedy}.${history(allocatedAt, verb, at)}`,
+      `The owner of ${named(label)} was ${verb}. ${remedy}.${history}`,
     );
   }
 

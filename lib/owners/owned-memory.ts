@@ -7,10 +7,11 @@ import { holdsOf } from '../execution/holds.js';
 import type { Block, MemoryResource, MemorySource } from '../memory/memory-resource.js';
 import { giveBlock } from '../memory/upstream.js';
 
-const finalizer = new FinalizationRegistry<OwnedMemory>((memory) => memory.rescue());
+import { unwatch, watch, type Rescuable } from './finalizer.js';
 
 /** An allocation that has to be freed. Its owners share it; the finalizer holds it for them. */
-export abstract class OwnedMemory extends Allocation {
+export abstract class OwnedMemory extends Allocation implements Rescuable {
+  newcomerIndex = -1;
   /** How many owners it has. */
   useCount = 0;
   /** For memory from `malloc`: where it came from, and how leak checks follow it. */
@@ -22,7 +23,7 @@ export abstract class OwnedMemory extends Allocation {
   lease(allocatedAt: string): Lease {
     const lease = {};
     this.allocatedAt = allocatedAt;
-    finalizer.register(lease, this, this);
+    watch(this, lease);
     tracking.hook?.allocated(this);
     return lease;
   }
@@ -50,7 +51,7 @@ export abstract class OwnedMemory extends Allocation {
   protected expire(freedAt: string): void {
     this.freed = true;
     this.freedAt = freedAt;
-    finalizer.unregister(this);
+    unwatch(this);
     if (this.mappings > 0) this.buffer.raw.unmap();
   }
 

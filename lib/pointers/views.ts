@@ -27,7 +27,8 @@ export function subrange(region: Region, begin: unknown, end: unknown): Region {
 export function reinterpreted(region: Region, type: ElementInfo): Region {
   const { allocation, layout, label } = region;
   if (type.size === layout.size) return new Region(allocation, type, layout);
-  const { byteOffset, byteLength, step, width, rowStride, column } = layout.simplified();
+  const simple = layout.simplified();
+  const { byteOffset, byteLength, step } = simple;
   if (step !== layout.size) irregular(region, `A cast to ${type.name}`, 'Cast first, then stride');
   if (layout.runAlignment(type.size) < type.size) {
     fail(
@@ -36,14 +37,7 @@ export function reinterpreted(region: Region, type: ElementInfo): Region {
         `bytes and any rows must be multiples of ${type.size}. Take a subarray that is.`,
     );
   }
-  const { size } = type;
-  const ratio = layout.size / size;
-  const rows = [width * ratio, rowStride, column * ratio] as const;
-  return new Region(
-    allocation,
-    type,
-    new Layout(size, byteOffset, byteLength / size, size, ...rows),
-  );
+  return new Region(allocation, type, simple.regrouped(type.size));
 }
 
 /** @internal */

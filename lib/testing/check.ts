@@ -5,7 +5,7 @@ import { currentScope, type Scope } from './async-scope.js';
 import { Holder, Ledger, Memory } from './ledger.js';
 import { dropClosed, follow, memoryOfRaw, setRawHeld } from './raw-allocations.js';
 import { unwatch, watch, watching } from './raw-allocations.js';
-import { stackAbove } from './stacks.js';
+import { history, stackAbove } from './stacks.js';
 
 export interface CheckOptions {
   /** A device whose raw allocations count. */
@@ -76,6 +76,7 @@ export function memoryOf(allocation: Allocation): Memory {
 
 const hook: TrackingHook = {
   stackAbove,
+  history,
   allocating(label, byteLength) {
     for (const { options } of checksHere()) options.allocating?.(label, byteLength);
   },

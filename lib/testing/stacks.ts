@@ -69,3 +69,9 @@ export function usersFrames(stack: string): string[] {
   const own = outside.filter((frame) => !NOT_USERS.test(frame));
   return own.length > 0 ? own : outside;
 }
+
+export function history(allocatedAt: string, verb: string, endedAt: string): string {
+  const line = (what: string, stack: string): string =>
+    usersFrames(stack).map((frame) => `\n  ${what} ${frame.trim()}`)[0] ?? '';
+  return line('allocated', allocatedAt) + line(verb, endedAt);
+}

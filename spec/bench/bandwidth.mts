@@ -1,4 +1,4 @@
-import { convert, copy, fill, makeUnique } from 'gpu-ptr';
+import { Batch, convert, copy, fill, makeUnique } from 'gpu-ptr';
 import { submit, vec4Copy } from './by-hand.mjs';
 import { assertSame, GiB, KiB, MiB, noise, repeat, time } from './measure.mjs';
 import { rate, row, sizeName } from './table.mjs';
@@ -15,10 +15,10 @@ export async function contiguous(device: GPUDevice, scale: number, limits: strin
     to: makeUnique(device, Uint8Array, size),
   }));
   const seen = new Uint8Array(size);
-  const measure = async (bytes: number, step, expected: Uint8Array, offset = 0) => {
+  const measure = async (bytes: number, run, expected: Uint8Array, offset = 0) => {
     const ms = await time(device, {
       reset: () => pairs.forEach(({ to }) => fill(to, 0xee)),
-      run: repeat(REPEATS, () => pairs.forEach(step)),
+      run: repeat(REPEATS, run),
       async check() {
         for (const { to } of pairs) {
           await copy(to, seen);
@@ -28,7 +28,13 @@ export async function contiguous(device: GPUDevice, scale: number, limits: strin
     });
     return rate(bytes * REPEATS, ms);
   };
-  const encoded = (encode) => (pair, index) => submit(device, (e) => encode(e, pair, index));
+  // Each side does the whole GiB in one submit.
+  const encoded = (encode) => () =>
+    submit(device, (e) => pairs.forEach((pair, at) => encode(e, pair, at)));
+  const batched = (record) => () => {
+    using batch = new Batch(device);
+    for (const { from, to } of pairs) record(from, to, batch);
+  };
 
   const work = `copy ${sizeName(total)}, ${limits} limits`;
   const kernels = pairs.map(({ from, to }) => vec4Copy(device, from.buffer, to.buffer, size));
@@ -36,13 +42,15 @@ export async function contiguous(device: GPUDevice, scale: number, limits: strin
   const native = encoded((e, { from, to }) =>
     e.copyBufferToBuffer(from.buffer, 0, to.buffer, 0, size),
   );
-  const aligned = await measure(2 * total, ({ from, to }) => copy(from, to), data);
+  const aligned = await measure(2 * total, batched(copy), data);
   row(work, aligned, 'a vec4 kernel', await measure(2 * total, byHand, data), 0.9);
   row(work, aligned, '`copyBufferToBuffer`', await measure(2 * total, native, data));
 
   for (const off of [1, 4]) {
-    const early = ({ from, to }) => copy(from.add(off), to);
-    const late = ({ from, to }) => copy(from.subarray(0, size - off), to.add(off));
+    const early = batched((from, to, batch) => copy(from.add(off), to, batch));
+    const late = batched((from, to, batch) =>
+      copy(from.subarray(0, size - off), to.add(off), batch),
+    );
     const source = await measure(2 * total, early, data.subarray(off));
     row(`the same, source off by ${off}`, source, 'the aligned copy', aligned, 0.85);
     const destination = await measure(2 * total, late, data.subarray(0, -off), off);
@@ -50,7 +58,11 @@ export async function contiguous(device: GPUDevice, scale: number, limits: strin
   }
 
   const clear = encoded((encoder, { to }) => encoder.clearBuffer(to.buffer));
-  const filled = await measure(total, ({ to }) => fill(to, 7), new Uint8Array(size).fill(7));
+  const filled = await measure(
+    total,
+    batched((_, to, batch) => fill(to, 7, batch)),
+    new Uint8Array(size).fill(7),
+  );
   const cleared = await measure(total, clear, new Uint8Array(size));
   row(`fill ${sizeName(total)}, ${limits} limits`, filled, '`clearBuffer`', cleared, 0.9);
   for (const { from, to } of pairs) [from, to].forEach((owner) => owner.dispose());

@@ -1,6 +1,5 @@
 import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
-import { buildSync } from 'esbuild';
 import { root } from '../support/child.js';
 import { serve, withPage } from './chromium.js';
 import { Project } from './project.js';
@@ -40,17 +39,23 @@ describe('a browser project, without the optional webgpu package', () => {
     expect(result.types).toContain('Float16Array');
   });
 
-  const bundled = (contents: string) =>
-    buildSync({
-      stdin: { contents, resolveDir: project.folder },
-      bundle: true,
-      minify: true,
-      format: 'esm',
-      write: false,
-    }).outputFiles[0].text;
+  // Rolldown is Vite's bundler and minifier.
+  const bundled = (source: string) => {
+    project.write('entry.js', source);
+    return project.run(
+      'npx',
+      '--no',
+      '--',
+      'rolldown',
+      'entry.js',
+      '--minify',
+      '--logLevel=silent',
+    );
+  };
 
   test('bundles the core in at most 25 kB, with nothing of Node', () => {
     const core = bundled("export * from 'gpu-ptr'");
+    expect(core).toContain('ArenaResource');
     expect(gzipSync(core).length).toBeLessThanOrEqual(25_000);
     expect(core).not.toMatch(/\bprocess\b|node:|require\(|GPUBufferUsage\./);
   });

@@ -1,11 +1,11 @@
-// Usage: npm run soak [-- OPERATIONS], a multiple of 10,000.
+// Usage: npm run soak [-- OPERATIONS]
 import assert from 'node:assert/strict';
 import { openDevice } from 'gpu-ptr/node';
 import { mixed } from './mixed.mjs';
 import { uploads } from './uploads.mjs';
 
 const operations = Number(process.argv[2] ?? 1_000_000);
-assert(operations > 0 && operations % 10_000 === 0, 'Give a multiple of 10,000 operations.');
+assert(operations > 0, 'Give a positive number of operations.');
 
 using device = await openDevice();
 device.onuncapturederror = ({ error }) => assert.fail(error.message);

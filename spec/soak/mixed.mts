@@ -51,16 +51,17 @@ export async function mixed(device: GPUDevice, total: number) {
   };
 
   const samples: NodeJS.MemoryUsage[] = [];
-  for (let done = 0; done < total;) {
+  while (samples.length < REPORTS) {
     const faults = [];
-    for (const end = done + STEPS_PER_ROUND; done < end; done++) {
+    for (let step = 0; step < STEPS_PER_ROUND; step++) {
       machine.step(dice.pick(STEPS), dice);
       if (dice.oneIn(100)) forget();
       if (dice.oneIn(1000) && !machine.recordingInto) faults.push(fault());
     }
     await Promise.all([...faults, machine.verify()]);
     if (dice.oneIn(10)) await collect(1);
-    if (done % (total / REPORTS) !== 0) continue;
+    const done = machine.operations;
+    if (done < ((samples.length + 1) * total) / REPORTS) continue;
     await collect();
     const { heapUsed, rss } = samples[samples.push(process.memoryUsage()) - 1];
     const memory = `heap ${(heapUsed / MiB).toFixed(1)} MiB, process ${(rss / MiB).toFixed(0)} MiB`;

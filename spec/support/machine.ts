@@ -26,6 +26,7 @@ export class Machine {
   readonly resources;
   /** Buffers whose deleter has yet to run, less those whose deleter ran twice. */
   deletersDue = 0;
+  operations = 0;
   #policy: ExecutionPolicy | undefined;
   #encoder: GPUCommandEncoder | undefined;
   #reads: Promise<unknown>[] = [];
@@ -53,11 +54,13 @@ export class Machine {
   }
 
   step(name: string, dice: Dice) {
+    this.operations++;
     if (this.slots.length === 0) this.allocate(dice);
     else if (name in OPERATIONS) {
       // Few operands make neighbours on the same buffers, which a batch merges.
       const operands = [dice.pick(this.slots), dice.pick(this.slots)];
       for (let turn = dice.size(3); turn >= 0; turn--) {
+        if (turn > 0) this.operations++;
         let next = 0;
         const view = (Type) => this.#view(operands[next++ % 2], Type, dice);
         OPERATIONS[name](view, dice, this.#pickPolicy(dice));

@@ -40,9 +40,15 @@ fn load(index: u32) -> ${unit} {
 `;
 }
 
-/** Addresses in both layouts, and an entry point that calls `run` for each task. */
+/**
+ * Addresses in both layouts, and an entry point that calls `run` with an invocation's first task.
+ * Its others follow `WORKGROUP_SIZE` apart.
+ */
 export function grid(tasksPerInvocation: number, { workgroupSize }: ShaderOptions): string {
   return /* wgsl */ `
+const WORKGROUP_SIZE = ${workgroupSize}u;
+const TASKS = ${tasksPerInvocation}u;
+
 fn addressIn(rows: Rows, place: u32) -> u32 {
   if rows.width == 0 { return rows.start + place * rows.step; }
   let row = place / rows.width;
@@ -57,14 +63,13 @@ fn destinationAddress(index: u32) -> u32 {
   return addressIn(parameters.destination, parameters.destinationColumn + index);
 }
 
-@compute @workgroup_size(${workgroupSize})
+@compute @workgroup_size(WORKGROUP_SIZE)
 fn main(
   @builtin(workgroup_id) group: vec3u,
   @builtin(num_workgroups) groups: vec3u,
   @builtin(local_invocation_index) local: u32,
 ) {
-  let first = (group.y * groups.x + group.x) * ${workgroupSize * tasksPerInvocation} + local;
-  ${Array.from({ length: tasksPerInvocation }, (_, turn) => `run(first + ${turn * workgroupSize});`).join('\n  ')}
+  run((group.y * groups.x + group.x) * WORKGROUP_SIZE * TASKS + local);
 }
 `;
 }

@@ -8,13 +8,13 @@ import { conversion } from './conversion.wgsl.js';
 export function elementsShader(from: ElementInfo, to: ElementInfo, options: ShaderOptions): string {
   return /* wgsl */ `
 ${bindings('u32', options)}
-${grid(TASKS_PER_INVOCATION.elements, options)}
+${grid(TASKS_PER_INVOCATION, options)}
 ${conversion(from, to)}
 
-fn element(index: u32) -> vec2u {
+fn fetch(index: u32) -> vec2u {
   let address = sourceAddress(index);
   let low = ${from.size < WORD ? `(load(address / 4) >> (address % 4 * 8)) & ${maskOf(from)}` : 'load(address / 4)'};
-  return convert(vec2u(low, ${from.size > WORD ? 'load(address / 4 + 1)' : '0'}));
+  return vec2u(low, ${from.size > WORD ? 'load(address / 4 + 1)' : '0'});
 }
 
 ${to.size < WORD ? storeSharedWords(to) : storeWholeWords(to)}
@@ -25,14 +25,23 @@ function maskOf({ size }: ElementInfo): string {
   return `0x${'ff'.repeat(size)}u`;
 }
 
+/** An invocation fetches all of its elements before it stores any, so that the loads overlap. */
 function storeWholeWords({ size }: ElementInfo): string {
+  const each = (line: (turn: number) => string): string =>
+    Array.from({ length: TASKS_PER_INVOCATION }, (_, turn) => line(turn)).join('\n  ');
   return /* wgsl */ `
-fn run(index: u32) {
+fn store(index: u32, fetched: vec2u) {
   if index >= parameters.count { return; }
-  let bits = element(index);
+  let bits = convert(fetched);
   let word = destinationAddress(index) / 4;
   destination[word] = bits.x;
   ${size > WORD ? 'destination[word + 1] = bits.y;' : ''}
+}
+
+fn run(first: u32) {
+  let last = parameters.count - 1;
+  ${each((turn) => `let bits${turn} = fetch(min(first + ${turn} * WORKGROUP_SIZE, last));`)}
+  ${each((turn) => `store(first + ${turn} * WORKGROUP_SIZE, bits${turn});`)}
 }
 `;
 }
@@ -43,7 +52,7 @@ fn run(index: u32) {
  */
 function storeSharedWords(type: ElementInfo): string {
   return /* wgsl */ `
-fn run(task: u32) {
+fn store(task: u32) {
   let rows = parameters.destination;
   var index = task;
   if rows.width == 0 && rows.step == ${type.size} {
@@ -60,11 +69,15 @@ fn run(task: u32) {
     let address = destinationAddress(index);
     if address / 4 != word { break; }
     let shift = address % 4 * 8;
-    bits |= (element(index).x & ${maskOf(type)}) << shift;
+    bits |= (convert(fetch(index)).x & ${maskOf(type)}) << shift;
     kept &= ~(${maskOf(type)} << shift);
   }
   if kept != 0 { bits |= destination[word] & kept; }
   destination[word] = bits;
+}
+
+fn run(first: u32) {
+  for (var turn = 0u; turn < TASKS; turn++) { store(first + turn * WORKGROUP_SIZE); }
 }
 `;
 }

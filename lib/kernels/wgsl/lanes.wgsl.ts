@@ -1,11 +1,10 @@
-import { TASKS_PER_INVOCATION } from '../dispatch.js';
 import { bindings, grid, type ShaderOptions } from './bindings.wgsl.js';
 
 /** Writes whole 16-byte lanes. A misaligned source is read as two lanes and funnel-shifted. */
 export function lanesShader(options: ShaderOptions): string {
   return /* wgsl */ `
 ${bindings('vec4u', options)}
-${grid(TASKS_PER_INVOCATION.lanes, options)}
+${grid(1, options)}
 
 fn shifted(a: vec4u, b: vec4u, bytes: u32) -> vec4u {
   var low = a;
