@@ -46,7 +46,7 @@ test('a mesh that fails half-way leaks nothing', () => {
 
 test("the default deleter leaves another library with a dead buffer, and a view's offset is lost", () => {
   expect(JSON.parse(script('spec/owners/fixtures/default-deleter.mts'))).toEqual({
-    offsets: '1,1',
+    offsets: [1, 1],
     typeGpu: [false, true],
     tfjs: true,
   });

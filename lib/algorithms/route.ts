@@ -12,15 +12,13 @@ export function route(
   destination: Operand,
   policy: ExecutionPolicy | undefined,
 ): Promise<void> | undefined {
-  if (source.type && destination.type) checkConvertible(source.type, destination.type);
-  if (!(destination instanceof Region)) {
-    return source instanceof Region
-      ? toHost(source, destination, policy)
-      : withinHost(source, destination, policy);
+  if (source instanceof Region && destination instanceof Region) {
+    return void moveRegion(source, destination, policy);
   }
-  if (source instanceof Region) moveRegion(source, destination, policy);
-  else uploadRegion(bytesAs(source, destination.type), destination, policy);
-  return undefined;
+  if (source.type && destination.type) checkConvertible(source.type, destination.type);
+  if (source instanceof Region) return toHost(source, destination as HostOperand, policy);
+  if (!(destination instanceof Region)) return withinHost(source, destination, policy);
+  return void uploadRegion(bytesAs(source, destination.type), destination, policy);
 }
 
 function toHost(

@@ -36,7 +36,6 @@ export class DeviceBuffer {
     readonly madeHere: boolean,
   ) {
     this.#mayBeMapped = !madeHere || this.mappable;
-    records.set(raw, this);
   }
 
   /** Allocates a buffer, and watches for the failure that WebGPU reports later. */
@@ -70,7 +69,15 @@ export class DeviceBuffer {
     if (known && (known.madeHere || known.owned)) {
       fail('usage', `The buffer ${named(raw.label)} belongs to another device. Pass that device.`);
     }
-    return new DeviceBuffer(device, raw, raw.size, raw.usage, false);
+    const buffer = new DeviceBuffer(device, raw, raw.size, raw.usage, false);
+    buffer.publish();
+    return buffer;
+  }
+
+  /** The raw buffer, for code that may bring it back to `of`. Filing every buffer would cost. */
+  publish(): GPUBuffer {
+    records.set(this.raw, this);
+    return this.raw;
   }
 
   allows(usage: number): boolean {

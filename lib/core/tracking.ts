@@ -11,7 +11,7 @@ export interface Claim {
 /** What the library tells leak checks. */
 export interface TrackingHook {
   /** The current stack, from the caller of `entry` outwards. */
-  stackAbove(entry: EntryPoint): string;
+  stackAbove(entry: EntryPoint, depth?: number): string;
   /** Comes before each allocation, and may fail it by throwing. */
   allocating(label: string, byteLength: number): void;
   allocated(allocation: Allocation): void;
@@ -36,8 +36,8 @@ export const tracking = {
 };
 
 /** The stack at the call of `entry`, or the empty string while no check runs. */
-export function callSite(entry: EntryPoint): string {
-  return tracking.hook?.stackAbove(entry) ?? '';
+export function callSite(entry: EntryPoint, depth?: number): string {
+  return tracking.hook?.stackAbove(entry, depth) ?? '';
 }
 
 export function deviceOpened(device: GPUDevice): void {

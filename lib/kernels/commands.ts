@@ -33,7 +33,9 @@ export class Ranges implements Command {
   encode(recorder: Recorder): void {
     const { source, destination } = this;
     const kind = source ? (source === destination ? 'same' : 'other') : 'word';
-    new Planned(source, destination, planRanges(this.ranges, kind, this.limits)).encode(recorder);
+    planRanges(this.ranges, kind, this.limits, (step) => {
+      encodeDispatch(recorder, source, destination, step);
+    });
   }
 }
 
@@ -44,6 +46,12 @@ export function isRange(
   byteLength: number,
   { windowSize }: Limits,
 ): boolean {
-  const windowEnd = Math.min(roundDown(byteOffset, windowSize) + windowSize, roundDown(size, WORD));
-  return byteLength > 0 && byteLength <= LONGEST_RANGE && byteOffset + byteLength <= windowEnd;
+  const end = byteOffset + byteLength;
+  // The first test of each pair spares the usual case a division.
+  return (
+    byteLength > 0 &&
+    byteLength <= LONGEST_RANGE &&
+    (end <= windowSize || end <= roundDown(byteOffset, windowSize) + windowSize) &&
+    (end <= size - WORD || end <= roundDown(size, WORD))
+  );
 }

@@ -22,26 +22,43 @@ const MAX_TABLE_ROWS = 4096;
 const BYTES_PER_WORKGROUP = 4 * RANGE_WORKGROUP_SIZE * WORD;
 const RANGES: Kernel = { name: 'ranges' };
 
-let sets: readonly [written: WordSet, read: WordSet] | undefined;
+/** Reused, since fresh memory of this size costs more than filling it. */
+let workspace: { written: WordSet; read: WordSet; table: Uint32Array } | undefined;
 
-/** Plans neighbouring ranges between two buffers as few dispatches, with the result of many. */
-export function planRanges(ranges: RangeList, source: RangeSource, limits: PlanLimits): Dispatch[] {
+/**
+ * Plans neighbouring ranges between two buffers as few dispatches, with the result of many. The
+ * table of each is good only until `emit` returns.
+ */
+export function planRanges(
+  ranges: RangeList,
+  source: RangeSource,
+  limits: PlanLimits,
+  emit: (dispatch: Dispatch) => void,
+): void {
   const { length } = ranges;
-  if (length === FIELDS) return planAlone(ranges, 0, source, limits);
+  if (length === FIELDS) {
+    planAlone(ranges, source, limits).forEach(emit);
+    return;
+  }
   const maxRows = Math.min(MAX_TABLE_ROWS, limits.maxWorkgroups, limits.windowSize / LANE);
   let totalBytes = 0;
-  for (let at = 0; at < length; at += FIELDS) totalBytes += ranges[at + 2]!;
+  let highest = 0;
+  for (let at = 0; at < length; at += FIELDS) {
+    totalBytes += ranges[at + 2]!;
+    highest = Math.max(highest, ranges[at + 1]!, source === 'word' ? 0 : ranges[at]!);
+  }
   const cellSize = powerOfTwoAtLeast(Math.max(Math.ceil((totalBytes * FIELDS) / length), WORD));
-  const plan: Dispatch[] = [];
   for (let first = 0, end; first < length; first = end) {
     const limit = Math.min(first + maxRows * FIELDS, length);
     end = endOfWave(ranges, first, limit, source === 'same', cellSize);
-    for (const group of byWindows(ranges, first, end, source, limits.windowSize)) {
-      if (group.length === 1) plan.push(...planAlone(ranges, group[0]!, source, limits));
-      else plan.push(planTable(ranges, group, source, limits));
+    const wave = end - first === length ? ranges : ranges.slice(first, end);
+    const groups =
+      highest < limits.windowSize ? [wave] : byWindows(wave, source, limits.windowSize);
+    for (const group of groups) {
+      if (group.length === FIELDS) planAlone(group, source, limits).forEach(emit);
+      else emit(planTable(group, source, limits));
     }
   }
-  return plan;
 }
 
 /** A wave ends at a range that writes a word which the wave uses, or reads one which it writes. */
@@ -52,38 +69,35 @@ function endOfWave(
   sameBuffer: boolean,
   cellSize: number,
 ): number {
-  const [written, read] = (sets ??= [new WordSet(), new WordSet()]);
+  const { written, read } = (workspace ??= {
+    written: new WordSet(),
+    read: new WordSet(),
+    table: new Uint32Array(MAX_TABLE_ROWS * RANGE_WORDS),
+  });
   written.reset(cellSize);
   read.reset(cellSize);
   for (let at = first; at < limit; at += FIELDS) {
     const from = ranges[at]!;
     const to = ranges[at + 1]!;
     const byteLength = ranges[at + 2]!;
-    if (written.meets(to, byteLength)) return at;
     if (sameBuffer) {
       if (written.meets(from, byteLength) || read.meets(to, byteLength)) return at;
-      read.add(from, byteLength);
+      read.meets(from, byteLength, true);
     }
-    written.add(to, byteLength);
+    if (written.meets(to, byteLength, true)) return at;
   }
   return limit;
 }
 
 /** The ranges of a wave may run in any order, so those that need the same bindings go together. */
-function byWindows(
-  ranges: RangeList,
-  first: number,
-  end: number,
-  source: RangeSource,
-  windowSize: number,
-): Iterable<number[]> {
+function byWindows(wave: RangeList, source: RangeSource, windowSize: number): Iterable<RangeList> {
   const groups = new Map<number, number[]>();
-  let group: number[] = [];
-  for (let at = first, previous = -1; at < end; at += FIELDS) {
-    const sourceWindow = source === 'word' ? 0 : Math.floor(ranges[at]! / windowSize);
-    const key = windowPair(sourceWindow, Math.floor(ranges[at + 1]! / windowSize));
-    if (key !== previous) groups.set((previous = key), (group = groups.get(key) ?? []));
-    group.push(at);
+  for (let at = 0; at < wave.length; at += FIELDS) {
+    const sourceWindow = source === 'word' ? 0 : Math.floor(wave[at]! / windowSize);
+    const key = windowPair(sourceWindow, Math.floor(wave[at + 1]! / windowSize));
+    let group = groups.get(key);
+    if (!group) groups.set(key, (group = []));
+    group.push(wave[at]!, wave[at + 1]!, wave[at + 2]!);
   }
   return groups.values();
 }
@@ -93,40 +107,37 @@ export function windowPair(sourceWindow: number, destinationWindow: number): num
   return sourceWindow * 2 ** 26 + destinationWindow;
 }
 
-function planAlone(
-  ranges: RangeList,
-  at: number,
-  source: RangeSource,
-  limits: PlanLimits,
-): Dispatch[] {
-  const from = ranges[at]!;
-  const to = ranges[at + 1]!;
-  const plan = planBytes(source === 'word' ? to : from, to, ranges[at + 2]!, limits);
+function planAlone(range: RangeList, source: RangeSource, limits: PlanLimits): Dispatch[] {
+  const from = range[0]!;
+  const to = range[1]!;
+  const plan = planBytes(source === 'word' ? to : from, to, range[2]!, limits);
   if (source === 'word') {
     for (const { parameters } of plan) parameters.fill(from, Field.pattern, LANE / WORD);
   }
   return plan;
 }
 
-function planTable(
-  ranges: RangeList,
-  group: number[],
-  source: RangeSource,
-  { windowSize, maxWorkgroups }: PlanLimits,
-): Dispatch {
-  const sourceWindow = source === 'word' ? 0 : Math.floor(ranges[group[0]!]! / windowSize);
-  const destinationWindow = Math.floor(ranges[group[0]! + 1]! / windowSize);
-  const table = new Uint32Array(group.length * RANGE_WORDS);
+function planTable(ranges: RangeList, source: RangeSource, limits: PlanLimits): Dispatch {
+  const { windowSize, maxWorkgroups } = limits;
+  const sourceWindow = source === 'word' ? 0 : Math.floor(ranges[0]! / windowSize);
+  const destinationWindow = Math.floor(ranges[1]! / windowSize);
+  const rows = ranges.length / FIELDS;
+  const table = workspace!.table.subarray(0, rows * RANGE_WORDS);
   let longest = 0;
-  for (let row = 0; row < group.length; row++) {
-    const at = group[row]!;
-    table[row * RANGE_WORDS] = ranges[at]! - sourceWindow * windowSize;
-    table[row * RANGE_WORDS + 1] = ranges[at + 1]! - destinationWindow * windowSize;
-    table[row * RANGE_WORDS + 2] = ranges[at + 2]!;
+  for (let at = 0, word = 0; at < ranges.length; at += FIELDS, word += RANGE_WORDS) {
+    table[word] = ranges[at]! - sourceWindow * windowSize;
+    table[word + 1] = ranges[at + 1]! - destinationWindow * windowSize;
+    table[word + 2] = ranges[at + 2]!;
     longest = Math.max(longest, ranges[at + 2]!);
   }
   const y = Math.min(Math.ceil(longest / BYTES_PER_WORKGROUP), maxWorkgroups);
   const parameters = new Array<number>(PARAMETER_WORDS).fill(0);
-  const workgroups = [group.length, y] as const;
-  return { kernel: RANGES, sourceWindow, destinationWindow, workgroups, parameters, table };
+  return {
+    kernel: RANGES,
+    sourceWindow,
+    destinationWindow,
+    workgroups: [rows, y],
+    parameters,
+    table,
+  };
 }

@@ -10,55 +10,47 @@ export class WordSet {
   /** Entries of four numbers: first word, last word, the entry before it, its bucket. */
   #entries = new Float64Array(1024);
   #used = 4;
-  #cellsPerByte = 1;
+  #cellsPerWord = 1;
 
   /** Empties the set. Cells about as large as the ranges to come keep the buckets short. */
   reset(cellSize: number): void {
     for (let at = 4; at < this.#used; at += 4) this.#latest[this.#entries[at + 3]!] = 0;
     this.#used = 4;
-    this.#cellsPerByte = 1 / cellSize;
+    this.#cellsPerWord = 4 / cellSize;
   }
 
-  meets(byteOffset: number, byteLength: number): boolean {
-    const entries = this.#entries;
-    const first = Math.floor(byteOffset / 4);
-    const last = Math.floor((byteOffset + byteLength - 1) / 4);
-    for (let cell = this.#cellOf(first), end = this.#cellOf(last); cell <= end; cell++) {
-      for (let at = this.#latest[bucketOf(cell)]!; at !== 0; at = entries[at + 2]!) {
-        if (entries[at]! <= last && first <= entries[at + 1]!) return true;
+  /** Whether some bytes lie in a word of the set. With `adding`, they are in it afterwards. */
+  meets(byteOffset: number, byteLength: number, adding = false): boolean {
+    const first = Math.floor(byteOffset * 0.25);
+    const last = Math.floor((byteOffset + byteLength - 1) * 0.25);
+    const end = last * this.#cellsPerWord;
+    // Two of its own cells may share a bucket, and a range does not meet itself.
+    const own = this.#used;
+    let met = false;
+    for (let cell = Math.floor(first * this.#cellsPerWord); cell <= end; cell++) {
+      // Fibonacci hashing, so that ranges a power of two apart do not share a bucket.
+      const bucket = Math.imul(cell, 0x9e3779b1) >>> Math.clz32(BUCKETS - 1);
+      const latest = this.#latest[bucket]!;
+      for (let at = latest; at !== 0 && !met; at = this.#entries[at + 2]!) {
+        met = at < own && this.#entries[at]! <= last && first <= this.#entries[at + 1]!;
       }
+      if (adding) this.#latest[bucket] = this.#append(first, last, latest, bucket);
     }
-    return false;
+    return met;
   }
 
-  add(byteOffset: number, byteLength: number): void {
-    const first = Math.floor(byteOffset / 4);
-    const last = Math.floor((byteOffset + byteLength - 1) / 4);
-    for (let cell = this.#cellOf(first), end = this.#cellOf(last); cell <= end; cell++) {
-      if (this.#used === this.#entries.length) this.#grow();
-      const at = this.#used;
-      const bucket = bucketOf(cell);
-      this.#entries[at] = first;
-      this.#entries[at + 1] = last;
-      this.#entries[at + 2] = this.#latest[bucket]!;
-      this.#entries[at + 3] = bucket;
-      this.#latest[bucket] = at;
-      this.#used += 4;
+  #append(first: number, last: number, before: number, bucket: number): number {
+    const at = this.#used;
+    if (at === this.#entries.length) {
+      const larger = new Float64Array(2 * at);
+      larger.set(this.#entries);
+      this.#entries = larger;
     }
+    this.#entries[at] = first;
+    this.#entries[at + 1] = last;
+    this.#entries[at + 2] = before;
+    this.#entries[at + 3] = bucket;
+    this.#used += 4;
+    return at;
   }
-
-  #cellOf(word: number): number {
-    return Math.floor(word * 4 * this.#cellsPerByte);
-  }
-
-  #grow(): void {
-    const entries = new Float64Array(2 * this.#entries.length);
-    entries.set(this.#entries);
-    this.#entries = entries;
-  }
-}
-
-/** Fibonacci hashing, so that ranges a power of two apart do not share a bucket. */
-function bucketOf(cell: number): number {
-  return Math.imul(cell, 0x9e3779b1) >>> Math.clz32(BUCKETS - 1);
 }

@@ -15,9 +15,9 @@ export class DeviceResource extends Resource {
 
   /** @internal */
   protected take(byteLength: number, usage: number, label: string): Placement {
-    const { raw, size } = DeviceBuffer.create(this.device, roundUp(byteLength, WORD), usage, label);
-    this.reservedBytes += size;
-    return { buffer: raw, byteOffset: 0 };
+    const made = DeviceBuffer.create(this.device, roundUp(byteLength, WORD), usage, label);
+    this.reservedBytes += made.size;
+    return { buffer: made.publish(), byteOffset: 0 };
   }
 
   /** @internal */

@@ -3,11 +3,14 @@ import { wrongType } from '../core/checks.js';
 import type { Deleter } from '../core/deleters.js';
 import type { TypedArray } from '../core/element-types.js';
 import { fail, named } from '../core/errors.js';
-import { callSite, tracking, type Claim } from '../core/tracking.js';
+import { callSite, tracking, type Claim, type EntryPoint } from '../core/tracking.js';
 import { memoryReturned } from '../execution/synchronize.js';
 import { DevicePtr } from '../pointers/device-ptr.js';
 import type { Holding } from './allocate.js';
 import type { OwnedMemory } from './owned-memory.js';
+
+/** Each frame of a stack costs, and a compiled `using` puts up to this many before the scope's. */
+const USING_DEPTH = 4;
 
 /** How an owner came to be empty, for the error that its next use gets. */
 interface Vacancy {
@@ -83,18 +86,17 @@ export abstract class DeviceOwner<T extends TypedArray = TypedArray>
    * submit of any work that is recorded and pending.
    */
   dispose(): void {
-    this.#disposed = true;
-    if (this.region) this.#letGo('disposed', callSite(DeviceOwner.prototype.dispose));
+    this.#finish(this.dispose, 1);
   }
 
   [Symbol.dispose](): void {
-    this.dispose();
+    this.#finish(this[Symbol.dispose], USING_DEPTH);
   }
 
   /** Disposes, then waits until the GPU has given the memory back. */
   async [Symbol.asyncDispose](): Promise<void> {
     const { memory } = this;
-    this.dispose();
+    this.#finish(this[Symbol.asyncDispose], USING_DEPTH);
     if (memory?.freed) await memoryReturned(memory.buffer.device);
   }
 
@@ -164,6 +166,11 @@ export abstract class DeviceOwner<T extends TypedArray = TypedArray>
     this.#vacancy = { verb, label, allocatedAt, at };
     this.#hold(null);
     return { region, lease };
+  }
+
+  #finish(entry: EntryPoint, depth: number): void {
+    this.#disposed = true;
+    if (this.region) this.#letGo('disposed', callSite(entry, depth));
   }
 
   #letGo(verb: Vacancy['verb'], stack: string): void {

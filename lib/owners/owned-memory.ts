@@ -78,7 +78,7 @@ export class DedicatedMemory extends OwnedMemory {
     this.buffer.owned = false;
     tracking.hook?.freed(this);
     tracking.hook?.surrendered(this, releasedAt);
-    return this.buffer.raw;
+    return this.buffer.publish();
   }
 
   protected giveBack(): void {

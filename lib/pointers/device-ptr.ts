@@ -86,7 +86,7 @@ export class DevicePtr<T extends TypedArray = TypedArray> {
   get buffer(): GPUBuffer {
     const { allocation } = this.live();
     allocation.exposed = true;
-    return allocation.buffer.raw;
+    return allocation.buffer.publish();
   }
 
   /** `byteOffset`, under the name that a `GPUBufferBinding` has for it. */

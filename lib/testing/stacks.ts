@@ -2,8 +2,8 @@ import type { EntryPoint } from '../core/tracking.js';
 
 /** A frame as V8 writes it, or as the other engines do. */
 const FRAME = /^\s+at |@/;
-/** What stands between a `using` scope's end and `dispose()`, natively and once compiled. */
-const DISPOSAL = /(Symbol|nodejs)\.(async)?dispose|__disposeResources|__callDispose/i;
+/** What stands between a `using` scope's end and the disposal, once it is compiled. */
+const DISPOSAL = /__disposeResources|__callDispose/;
 const DISPOSAL_DEPTH = 4;
 /** Runners and runtimes put their own frames under a test's. */
 const NOT_USERS = /[\\/]node_modules[\\/]|\bnode:|<anonymous>\)?$|\(index \d+\)$/;
@@ -13,7 +13,7 @@ const formatted = new Map<string, string>();
 const MAX_REMEMBERED_STACKS = 4096;
 
 /** The frames from the caller of `entry` outwards. Formatted at once, or they would pin owners. */
-export function stackAbove(entry: EntryPoint, depth = 10): string {
+export function stackAbove(entry: EntryPoint, depth = 6): string {
   const key = capture(entry, depth, positions);
   let stack = formatted.get(key);
   if (stack === undefined) {

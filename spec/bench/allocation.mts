@@ -44,7 +44,7 @@ export async function allocation(device: GPUDevice) {
       makeUnique(arena, Uint8Array, 1 + (index % 1000), { uninitialized: true });
     const owners = Array.from({ length: live }, (_, index) => allocate(index));
     let turn = 0;
-    const figure = await cycles(device, 20_000, 1, () => {
+    const figure = await cycles(device, 5000, 1, () => {
       const index = (++turn * 7919) % live;
       owners[index].dispose();
       owners[index] = allocate(turn);

@@ -44,5 +44,7 @@ test.each<[string, 'other' | 'same', number[], number]>([
   ['a write to what was just read', 'same', [0, 16, 4, 32, 0, 4], 2],
   ['the same addresses in two buffers', 'other', [0, 16, 4, 16, 0, 4], 1],
 ])('%s from the %s buffer, %p, take %i dispatches', (_, source, ranges, count) => {
-  expect(planRanges(ranges, source, limits)).toHaveLength(count);
+  const emit = jest.fn();
+  planRanges(ranges, source, limits, emit);
+  expect(emit).toHaveBeenCalledTimes(count);
 });

@@ -2,7 +2,7 @@ import { mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { openDevice } from 'gpu-ptr/node';
-import { node, script } from '../support/child.js';
+import { node } from '../support/child.js';
 import { device } from '../support/device.js';
 
 const CLI = 'dist/cjs/node/cli.js';
@@ -88,7 +88,7 @@ describe('with no driver and no SwiftShader to be found', () => {
 });
 
 test('a real lack of memory rejects with the size, and the next allocation works', () => {
-  expect(script('spec/node/fixtures/out-of-memory.mts')).toBe(
+  expect(node(['spec/node/fixtures/out-of-memory.mjs']).stdout).toBe(
     'out-of-memory true\nout-of-memory true\ntrue 1,2,3\n',
   );
 });
