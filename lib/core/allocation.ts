@@ -41,6 +41,12 @@ export class Allocation {
     return this.padded && end === this.end ? roundUp(end, WORD) : end;
   }
 
+  /** The raw buffer, for users' code. */
+  expose(): GPUBuffer {
+    this.exposed = true;
+    return this.buffer.publish();
+  }
+
   checkLive(): void {
     if (!this.freed) return;
     fail(

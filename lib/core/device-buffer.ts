@@ -1,3 +1,4 @@
+import type { Allocation } from './allocation.js';
 import { BufferUsage, MAPPABLE } from './buffer-usage.js';
 import { captureError } from './error-scopes.js';
 import { fail, GpuPtrError, named } from './errors.js';
@@ -20,6 +21,8 @@ export class DeviceBuffer {
   readonly contents = new Contents();
   /** Whether an owner answers for the buffer, until its deleter starts. */
   owned = false;
+  /** A resource's live blocks here whose buffer users have seen, and so may borrow or adopt. */
+  exposedBlocks: Set<Allocation> | null = null;
   /** Resolves once `failure` is final. */
   checked = settled;
   /** Why the allocation failed, once WebGPU has said so. */
@@ -55,10 +58,7 @@ export class DeviceBuffer {
       }
     });
     const buffer = new DeviceBuffer(device, raw, size, usage, true);
-    buffer.checked = error.then((cause) => {
-      buffer.failure = cause;
-      if (cause) errorReports.send(outOfMemory(label, size, cause));
-    });
+    buffer.watchAllocation(error, label);
     return buffer;
   }
 
@@ -72,6 +72,16 @@ export class DeviceBuffer {
     const buffer = new DeviceBuffer(device, raw, raw.size, raw.usage, false);
     buffer.publish();
     return buffer;
+  }
+
+  /** Takes WebGPU's late word on a call that gave this buffer. Only the first can have made it. */
+  watchAllocation(error: Promise<GPUError | null>, label: string): void {
+    const first = this.checked === settled;
+    const checked = error.then((cause) => {
+      if (first) this.failure = cause;
+      if (cause) errorReports.send(outOfMemory(label, this.size, cause));
+    });
+    if (first) this.checked = checked;
   }
 
   /** The raw buffer, for code that may bring it back to `of`. Filing every buffer would cost. */

@@ -8,11 +8,10 @@ interface Entry<T> {
 
 /** Idle buffers by size and usage. Past its capacity it discards those that have waited longest. */
 export class Recycler<T> {
-  /** The bytes of all that it holds. */
-  byteLength = 0;
   readonly #bins = new Map<number, Entry<T>[]>();
   readonly #capacity: number;
   readonly #discard: (item: T) => void;
+  #byteLength = 0;
   #clock = 0;
 
   constructor(capacity: number, discard: (item: T) => void) {
@@ -22,7 +21,7 @@ export class Recycler<T> {
 
   take(byteLength: number, usage: number): T | undefined {
     const entry = this.#bins.get(byteLength * USAGE_LIMIT + usage)?.pop();
-    if (entry) this.byteLength -= byteLength;
+    if (entry) this.#byteLength -= byteLength;
     return entry?.item;
   }
 
@@ -35,8 +34,8 @@ export class Recycler<T> {
     let bin = this.#bins.get(key);
     if (!bin) this.#bins.set(key, (bin = []));
     bin.push({ item, byteLength, age: this.#clock++ });
-    this.byteLength += byteLength;
-    while (this.byteLength > this.#capacity) this.#discardOldest();
+    this.#byteLength += byteLength;
+    while (this.#byteLength > this.#capacity) this.#discardOldest();
   }
 
   /** Discards every item, or those that `unwanted` picks. */
@@ -47,7 +46,7 @@ export class Recycler<T> {
       for (const entry of bin) (unwanted(entry.item) ? leaving : staying).push(entry);
       this.#bins.set(key, staying);
     }
-    for (const { byteLength } of leaving) this.byteLength -= byteLength;
+    for (const { byteLength } of leaving) this.#byteLength -= byteLength;
     for (const { item } of leaving) this.#discard(item);
   }
 
@@ -56,7 +55,7 @@ export class Recycler<T> {
     let oldest: Entry<T>[] = [];
     for (const bin of this.#bins.values()) if (age(bin) < age(oldest)) oldest = bin;
     const { item, byteLength } = oldest.shift()!;
-    this.byteLength -= byteLength;
+    this.#byteLength -= byteLength;
     this.#discard(item);
   }
 }

@@ -11,6 +11,8 @@ export class Gate {
   readonly held: Held[] = [];
   /** The memory that stays allocated only because of this work. */
   heldBytes = 0;
+  /** Whether it may use blocks that have gone back to a resource since. */
+  usesFreeBlocks = false;
 }
 
 /** Keeps frees waiting until the work that was recorded before them has been submitted. */
@@ -38,8 +40,7 @@ export class Holds {
     if (gate === this.batch) this.batch = null;
     this.scopes.delete(gate);
     for (const held of gate.held) if (--held.gatesLeft === 0) this.#due.push(held.action);
-    this.pause();
-    this.resume();
+    this.#runDue();
   }
 
   /** Deleters are users' code, and could free the operands of an operation that is half recorded. */
@@ -48,7 +49,12 @@ export class Holds {
   }
 
   resume(): void {
-    if (--this.#pauses > 0 || this.#due.length === 0) return;
+    this.#pauses--;
+    this.#runDue();
+  }
+
+  #runDue(): void {
+    if (this.#pauses > 0 || this.#due.length === 0) return;
     for (const action of this.#due.splice(0)) runReporting(action);
   }
 

@@ -2,7 +2,7 @@ import { checkInteger, checkOptions } from '../core/checks.js';
 import { fail, named } from '../core/errors.js';
 import type { Block, MemoryResource, MemorySource } from './memory-resource.js';
 import { Resource } from './resource.js';
-import { deviceOf, giveBlock, givesZeros, resourceOf, takeBlock } from './upstream.js';
+import { deviceOf, givesZeros, passBlockUp, resourceOf, takeBlock } from './upstream.js';
 
 export interface LimitOptions {
   /** The most bytes that may be live at once. */
@@ -41,6 +41,6 @@ export class LimitResource extends Resource {
   /** @internal */
   protected takeBack(block: Block, byteLength: number): void {
     this.reservedBytes -= byteLength;
-    giveBlock(this.#upstream, block);
+    passBlockUp(this.#upstream, block);
   }
 }

@@ -3,6 +3,8 @@ import { MAPPABLE, USAGE_LIMIT } from '../core/buffer-usage.js';
 import { checkInteger, checkLabel, checkOptions } from '../core/checks.js';
 import { fail, named } from '../core/errors.js';
 import { checkBufferSize } from '../core/limits.js';
+import { holdsOf, type Holds } from '../execution/holds.js';
+import { timelineOf } from '../execution/timeline.js';
 import type { Block, BlockOptions, MemoryResource, ResourceStats } from './memory-resource.js';
 
 /** @internal Where a resource put a block, with whatever it needs to take it back. */
@@ -48,11 +50,13 @@ export abstract class Resource implements MemoryResource, Disposable {
   protected reservedBytes = 0;
   /** @internal */
   protected disposed = false;
+  readonly #holds: Holds;
   #peakBytes = 0;
   #liveCount = 0;
 
   protected constructor(device: GPUDevice) {
     this.device = device;
+    this.#holds = holdsOf(device);
   }
 
   /** The figures as they are now. */
@@ -61,28 +65,26 @@ export abstract class Resource implements MemoryResource, Disposable {
     return { liveBytes, peakBytes: this.#peakBytes, reservedBytes, liveCount: this.#liveCount };
   }
 
-  /** Gives a block with unspecified contents, or throws `out-of-memory` if a budget forbids it. */
+  /**
+   * Gives a block with unspecified contents, or throws `out-of-memory` if a budget forbids it. Any
+   * pending work that could still use the block is submitted first.
+   */
   allocate(byteLength: number, options: BlockOptions): Block {
     checkOptions(options);
     const label = checkLabel(options.label ?? '');
     checkBufferSize(this.device, checkInteger('byte length', byteLength), label);
     const usage = checkDeviceUsage(options.usage, 1);
-    if (this.disposed) {
-      fail('disposed', `Cannot allocate ${named(label)} from a disposed resource. Make a new one.`);
-    }
-    const block = new IssuedBlock(this, this.take(byteLength, usage, label), byteLength);
-    this.#liveCount++;
-    this.liveBytes += byteLength;
-    this.#peakBytes = Math.max(this.#peakBytes, this.liveBytes);
-    return block;
+    if (this.#holds.batch?.usesFreeBlocks) timelineOf(this.device).submit();
+    return this.issue(byteLength, usage, label);
   }
 
-  /** Takes a block back, also after disposal. Throws for a block that is not live here. */
+  /**
+   * Takes a block back once the open `recordInto` scopes have ended, also after disposal. Throws for
+   * a block that is not live here.
+   */
   deallocate(block: Block): void {
     const placement = IssuedBlock.redeem(block, this);
-    this.#liveCount--;
-    this.liveBytes -= block.byteLength;
-    this.takeBack(placement, block.byteLength);
+    this.#holds.afterScopes(() => this.#settle(placement, block.byteLength));
   }
 
   /** Gives idle memory back and refuses new allocations. Live blocks go on working. */
@@ -95,6 +97,23 @@ export abstract class Resource implements MemoryResource, Disposable {
     this.dispose();
   }
 
+  /** @internal Allocates for a caller that keeps to the timeline, and has checked its arguments. */
+  issue(byteLength: number, usage: number, label: string): Block {
+    if (this.disposed) {
+      fail('disposed', `Cannot allocate ${named(label)} from a disposed resource. Make a new one.`);
+    }
+    const block = new IssuedBlock(this, this.take(byteLength, usage, label), byteLength);
+    this.#liveCount++;
+    this.liveBytes += byteLength;
+    this.#peakBytes = Math.max(this.#peakBytes, this.liveBytes);
+    return block;
+  }
+
+  /** @internal Deallocates for a resource downstream, which has already waited for the scopes. */
+  reclaim(block: Block): void {
+    this.#settle(IssuedBlock.redeem(block, this), block.byteLength);
+  }
+
   /** @internal */
   protected abstract take(byteLength: number, usage: number, label: string): Placement;
 
@@ -103,6 +122,14 @@ export abstract class Resource implements MemoryResource, Disposable {
 
   /** @internal */
   protected dropIdle?(): void;
+
+  #settle(placement: Placement, byteLength: number): void {
+    const { batch } = this.#holds;
+    if (batch) batch.usesFreeBlocks = true;
+    this.#liveCount--;
+    this.liveBytes -= byteLength;
+    this.takeBack(placement, byteLength);
+  }
 }
 
 /** @internal Accepts the usage flags of a buffer that is not staging. */

@@ -1,5 +1,6 @@
 import { hasMethod, isBuffer, isDevice, wrongType } from '../core/checks.js';
 import { DeviceBuffer } from '../core/device-buffer.js';
+import { captureError } from '../core/error-scopes.js';
 import { fail, GpuPtrError, named } from '../core/errors.js';
 import { runReporting } from '../core/reports.js';
 import { makingOwnBuffers } from '../core/tracking.js';
@@ -35,13 +36,17 @@ export function takeBlock(
   usage: number,
   label: string,
 ): Block {
-  if (resource instanceof Resource) return resource.allocate(byteLength, { usage, label });
-  const block = makingOwnBuffers(() => resource.allocate(byteLength, { usage, label }));
+  if (resource instanceof Resource) return resource.issue(byteLength, usage, label);
+  let block!: Block;
+  const outcome = captureError(resource.device, 'out-of-memory', () => {
+    block = makingOwnBuffers(() => resource.allocate(byteLength, { usage, label }));
+  });
   if (!isBuffer((block as Partial<Block> | undefined)?.buffer)) {
     wrongType("the result of the resource's allocate()", 'a Block', block);
   }
   try {
     const buffer = DeviceBuffer.of(resource.device, block.buffer);
+    buffer.watchAllocation(outcome, label);
     const { byteOffset } = block;
     const fits = block.byteLength >= byteLength && byteOffset + byteLength <= buffer.size;
     if (fits && byteOffset >= 0 && byteOffset % BLOCK_ALIGNMENT === 0) {
@@ -60,8 +65,8 @@ export function takeBlock(
 }
 
 /**
- * Gives a block back. The library's resources take it at once, since they destroy nothing under
- * pending work. A user's might, so it waits for the submit as a deleter does.
+ * Gives a block back. The library's resources need no submit first, since they destroy nothing under
+ * pending work. A user's might, so it waits as a deleter does.
  */
 export function giveBlock(resource: MemoryResource, block: Block): void {
   if (resource instanceof Resource) {
@@ -71,6 +76,12 @@ export function giveBlock(resource: MemoryResource, block: Block): void {
   holdsOf(resource.device).afterRecordedWork(block.byteLength, () => {
     resource.deallocate(block);
   });
+}
+
+/** Gives back a block that a resource has itself got back, so that no open scope uses it. */
+export function passBlockUp(resource: MemoryResource, block: Block): void {
+  if (resource instanceof Resource) resource.reclaim(block);
+  else giveBlock(resource, block);
 }
 
 /** What a resource that keeps idle memory takes its buffers from. */
@@ -102,6 +113,6 @@ export class Upstream {
 
   /** The block's last user is long gone, so an upstream that throws is nobody's to catch. */
   give(block: Block): void {
-    runReporting(() => giveBlock(this.#resource, block));
+    runReporting(() => passBlockUp(this.#resource, block));
   }
 }

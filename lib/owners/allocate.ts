@@ -105,7 +105,7 @@ export function adopt(
   const { buffer, byteOffset, byteLength, label } = foreignRange(device, raw, type, options);
   const { deleter = defaultDeleterOf(buffer) } = options;
   checkFunction('the deleter', deleter);
-  if (buffer.owned) {
+  if (buffer.owned || buffer.exposedBlocks?.size) {
     fail('usage', `The buffer of ${named(label)} has an owner already. Share that, or borrow().`);
   }
   const memory = new DedicatedMemory(buffer, byteOffset, byteLength, label, false, deleter);

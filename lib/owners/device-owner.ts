@@ -154,6 +154,7 @@ export abstract class DeviceOwner<T extends TypedArray = TypedArray>
   }
 
   #hold(holding: Holding | null): void {
+    if (holding) this.#vacancy = null;
     this.region = holding?.region ?? null;
     this.lease = holding?.lease ?? null;
     this.#claim?.holds(this.memory ?? null);

@@ -6,7 +6,6 @@ import { tracking, type Claim } from '../core/tracking.js';
 import { holdsOf } from '../execution/holds.js';
 import type { Block, MemoryResource, MemorySource } from '../memory/memory-resource.js';
 import { giveBlock } from '../memory/upstream.js';
-
 import { unwatch, watch, type Rescuable } from './finalizer.js';
 
 /** An allocation that has to be freed. Its owners share it; the finalizer holds it for them. */
@@ -52,6 +51,7 @@ export abstract class OwnedMemory extends Allocation implements Rescuable {
     this.freed = true;
     this.freedAt = freedAt;
     unwatch(this);
+    this.buffer.exposedBlocks?.delete(this);
     if (this.mappings > 0) this.buffer.raw.unmap();
   }
 
@@ -104,9 +104,13 @@ export class ResourceMemory extends OwnedMemory {
     this.#block = block;
   }
 
-  /** The timeline orders a block's next use after this one. A user's encoder is outside it. */
+  override expose(): GPUBuffer {
+    (this.buffer.exposedBlocks ??= new Set()).add(this);
+    return super.expose();
+  }
+
   protected giveBack(): void {
-    holdsOf(this.buffer.device).afterScopes(() => giveBlock(this.#resource, this.#block));
+    giveBlock(this.#resource, this.#block);
   }
 }
 

@@ -84,9 +84,7 @@ export class DevicePtr<T extends TypedArray = TypedArray> {
 
   /** The raw buffer. Memory from a resource may share it with other pointers: mind `offset`. */
   get buffer(): GPUBuffer {
-    const { allocation } = this.live();
-    allocation.exposed = true;
-    return allocation.buffer.publish();
+    return this.live().allocation.expose();
   }
 
   /** `byteOffset`, under the name that a `GPUBufferBinding` has for it. */

@@ -1,6 +1,7 @@
 import type { Allocation } from '../core/allocation.js';
 import { checkDevice } from '../core/checks.js';
 import { tracking, type TrackingHook } from '../core/tracking.js';
+import { DedicatedMemory } from '../owners/owned-memory.js';
 import { currentScope, type Scope } from './async-scope.js';
 import { Holder, Ledger, Memory } from './ledger.js';
 import { dropClosed, follow, memoryOfRaw, setRawHeld } from './raw-allocations.js';
@@ -59,8 +60,9 @@ function checksHere(): Check[] {
   return [...running].filter(({ options }) => options.sees?.(scope) ?? true);
 }
 
+/** None for what a resource allocates for itself, which is its cache or is counted as a block. */
 function ledgersHere(): Ledger[] {
-  return checksHere().map(({ ledger }) => ledger);
+  return tracking.ownBuffers ? [] : checksHere().map(({ ledger }) => ledger);
 }
 
 const memories = new WeakMap<Allocation, Memory>();
@@ -69,7 +71,8 @@ export function memoryOf(allocation: Allocation): Memory {
   let memory = memories.get(allocation);
   if (!memory) {
     const { label, byteLength, buffer } = allocation;
-    memories.set(allocation, (memory = new Memory(label, byteLength, memoryOfRaw(buffer.raw))));
+    const within = allocation instanceof DedicatedMemory ? memoryOfRaw(buffer.raw) : undefined;
+    memories.set(allocation, (memory = new Memory(label, byteLength, within)));
   }
   return memory;
 }
@@ -81,7 +84,10 @@ const hook: TrackingHook = {
     for (const { options } of checksHere()) options.allocating?.(label, byteLength);
   },
   allocated(allocation) {
-    memoryOf(allocation).countIn(ledgersHere());
+    const [memory, ledgers] = [memoryOf(allocation), ledgersHere()];
+    memory.countIn(ledgers);
+    // Only an adopted buffer is exposed from the start, and someone else made that.
+    if (!allocation.exposed) memory.madeIn = ledgers;
   },
   freed(allocation) {
     memories.get(allocation)?.countIn([]);
@@ -89,9 +95,13 @@ const hook: TrackingHook = {
   adopted(buffer) {
     setRawHeld(buffer, false);
   },
-  surrendered({ buffer: { raw, device } }, releasedAt) {
+  surrendered(allocation, releasedAt) {
+    const { raw, device } = allocation.buffer;
     setRawHeld(raw, true);
-    if (releasedAt !== undefined) follow(raw, watching(device, ledgersHere()), releasedAt);
+    if (releasedAt === undefined) return;
+    const { ignored, madeIn } = memoryOf(allocation);
+    memoryOfRaw(raw).ignored ||= ignored;
+    follow(raw, watching(device, madeIn), releasedAt);
   },
   claim(kind, stack) {
     const holder = new Holder(kind, stack, ledgersHere());

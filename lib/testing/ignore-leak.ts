@@ -4,12 +4,16 @@ import { DevicePtr } from '../pointers/device-ptr.js';
 import { memoryOf } from './check.js';
 import { memoryOfRaw } from './raw-allocations.js';
 
-/** Says that this memory is meant to live on, so that no check reports it. Returns its argument. */
+/**
+ * Says that this memory is meant to live on, so that no check reports it, and returns its argument.
+ * A resource's buffer serves many allocations, so for its memory pass the pointer.
+ */
 export function ignoreLeak<T extends DevicePtr | GPUBuffer | GPUTexture>(target: T): T {
   if (target instanceof DevicePtr) {
     const { allocation, buffer } = target.live();
-    (allocation instanceof OwnedMemory ? memoryOf(allocation) : memoryOfRaw(buffer.raw)).ignored =
-      true;
+    const memory =
+      allocation instanceof OwnedMemory ? memoryOf(allocation) : memoryOfRaw(buffer.raw);
+    memory.ignored = true;
   } else if (isBuffer(target) || hasMethod(target, 'createView')) {
     memoryOfRaw(target).ignored = true;
   } else {

@@ -5,13 +5,15 @@ import { UsageHistory } from './usage-history.js';
 /** Some GPU memory, as checks know it. */
 export class Memory {
   ignored = false;
+  /** The ledgers that saw the library allocate it. */
+  madeIn: readonly Ledger[] = [];
   /** The ledgers whose live bytes include it. */
   #countedIn: readonly Ledger[] = [];
 
   constructor(
     readonly label: string,
     readonly byteLength: number,
-    /** The buffer that it lies in, which can be ignored as a whole. */
+    /** The buffer that it has to itself, by which it can be ignored too. */
     readonly within?: Memory,
   ) {}
 

@@ -48,7 +48,7 @@ export function unwatch(device: GPUDevice, ledger: Ledger): void {
   watches.delete(device);
 }
 
-export function watching(device: GPUDevice, ledgers: Ledger[]): Ledger[] {
+export function watching(device: GPUDevice, ledgers: readonly Ledger[]): Ledger[] {
   return ledgers.filter((ledger) => watches.get(device)?.ledgers.has(ledger));
 }
 

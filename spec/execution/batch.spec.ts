@@ -279,3 +279,13 @@ test("a late deleter cannot free an operation's operands under it", async () => 
   copy(source, out);
   expect([source.empty, await valuesOf(out)]).toEqual([true, [7]]);
 });
+
+test('dispatches of one kernel on the same buffers set its pipeline once', () => {
+  using from = makeUnique(device, Uint8Array, 1 << 17);
+  using to = makeUnique(device, Uint8Array, 1 << 17);
+  using spy = spyOn(device);
+  using batch = new Batch(device);
+  for (let turn = 0; turn < 3; turn++) copy(from, to, batch);
+  batch.submit();
+  expect(['dispatchWorkgroups', 'setPipeline'].map(spy.count)).toEqual([3, 1]);
+});

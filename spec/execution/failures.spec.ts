@@ -47,6 +47,35 @@ describe('an allocation that runs out of memory', () => {
     );
   });
 
+  test("inside a user's resource is seen, and is not kept by a pool over it", async () => {
+    using pool = new PoolResource({
+      device,
+      allocate: (size, { usage }) => ({
+        buffer: device.createBuffer({ size, usage }),
+        byteOffset: 0,
+        byteLength: size,
+      }),
+      deallocate: ({ buffer }) => buffer.destroy(),
+    });
+    {
+      using fault = hugeFails();
+      using owner = huge(pool);
+      await expect(owner.ready()).rejects.toEqual(outOfMemory);
+    }
+    expect([pool.stats.reservedBytes, codes()]).toEqual([0, ['out-of-memory']]);
+  });
+
+  test("is not blamed on a buffer that a user's resource has handed out before", async () => {
+    using slab = makeUnique(device, Uint8Array, 8);
+    const allocate = (byteLength) => {
+      device.createBuffer({ size: 64 * MiB, usage: BufferUsage.STORAGE }).destroy();
+      return { buffer: slab.buffer, byteOffset: 0, byteLength };
+    };
+    using fault = hugeFails();
+    using owner = makeUnique({ device, allocate, deallocate() {} }, Uint8Array.of(1));
+    expect([await valuesOf(owner), codes()]).toEqual([[1], ['out-of-memory']]);
+  });
+
   test("takes the rest of an arena's slab out of use, and no other slab", async () => {
     using arena = new ArenaResource(device, { slabBytes: 1024 });
     const take = (length) => makeUnique(arena, Uint8Array, length, { uninitialized: true });
@@ -85,7 +114,10 @@ describe('an allocation that runs out of memory', () => {
       failure('out-of-memory', /"target" was lost.*"huge"/),
     );
     expect([await before, await valuesOf(unrelated)]).toEqual([[1], [3]]);
-    await expect(synchronize(device)).rejects.toEqual(outOfMemory);
+    await expect(synchronize(device)).rejects.toMatchObject({
+      code: 'out-of-memory',
+      cause: { message: 'Injected: out of memory' },
+    });
     await synchronize(device);
     fill(target, 4);
     expect([await valuesOf(target), codes()]).toEqual([[4], ['out-of-memory', 'out-of-memory']]);
@@ -144,6 +176,26 @@ test('a borrowed buffer that is destroyed under a batch loses that batch alone',
   await expect(batch.synchronize()).rejects.toEqual(lost);
   expect(lateErrors.splice(0)).toEqual([lost]);
   [first, second, unrelated].forEach((owner) => owner.dispose());
+});
+
+test("a lost write to a resource's memory is heard of by its owner and its borrower alike", async () => {
+  using arena = new ArenaResource(device, { slabBytes: 4096 });
+  const blocks = [1, 2, 3].map((n) => makeUnique(arena, new Uint32Array(64).fill(n)));
+  const views = blocks.map(({ buffer, byteOffset, length }) =>
+    DevicePtr.borrow(device, buffer, Uint32Array, { byteOffset, length }),
+  );
+  const gone = device.createBuffer({ size: 4, usage: BufferUsage.STORAGE });
+  gone.destroy();
+  for (const [written, read] of [
+    [blocks, views],
+    [views, blocks],
+  ]) {
+    copy(DevicePtr.borrow(device, gone, Uint32Array), written[1]);
+    expect([await read[0].at(0).get(), await read[2].at(0).get()]).toEqual([1, 3]);
+    await expect(read[1].read()).rejects.toEqual(failure('gpu-error', 'was lost'));
+  }
+  expect(codes()).toEqual(['gpu-error', 'gpu-error']);
+  blocks.forEach((owner) => owner.dispose());
 });
 
 test('a failed submit never reads as what reused staging held before', async () => {

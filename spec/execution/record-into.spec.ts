@@ -1,4 +1,5 @@
 import { ArenaResource, Batch, copy, fill, makeUnique, PoolResource, recordInto } from 'gpu-ptr';
+import { BufferUsage, DevicePtr, LimitResource } from 'gpu-ptr';
 import { device, failure, valuesOf } from '../support/device.js';
 import { doubler } from '../support/shaders.js';
 import { spyOn } from '../support/wrappers.js';
@@ -40,6 +41,43 @@ test('a free waits for every scope that was open, and for no later one', () => {
   later.finish();
 });
 
+test("a user's resource gets its block back without waiting for a later scope", () => {
+  const deallocate = jest.fn(({ buffer }) => buffer.destroy());
+  const allocate = (size, { usage }) => {
+    return { buffer: device.createBuffer({ size, usage }), byteOffset: 0, byteLength: size };
+  };
+  const first = scope();
+  makeUnique({ device, allocate, deallocate }, Uint8Array, 4).dispose();
+  const later = scope();
+  expect(deallocate).not.toHaveBeenCalled();
+  first.finish();
+  expect(deallocate).toHaveBeenCalledTimes(1);
+  later.finish();
+});
+
+test('a block that is deallocated by hand is not handed out under the encoder', async () => {
+  using pool = new PoolResource(device);
+  const options = { usage: BufferUsage.STORAGE | BufferUsage.COPY_SRC | BufferUsage.COPY_DST };
+  const block = pool.allocate(4, options);
+  const { policy, finish } = scope();
+  fill(DevicePtr.borrow(device, block.buffer, Uint32Array), 1, policy);
+  pool.deallocate(block);
+  expect(() => pool.deallocate(block)).toThrow(failure('disposed'));
+  using next = makeUnique(pool, Uint32Array.of(2));
+  finish();
+  expect([await valuesOf(next), pool.stats.liveCount]).toEqual([[2], 1]);
+});
+
+test("a pool's idle memory makes room in a budget while a scope is open", () => {
+  using limit = new LimitResource(device, { maxBytes: 1024 });
+  using pool = new PoolResource(limit);
+  makeUnique(pool, Uint8Array, 512).dispose();
+  const { finish } = scope();
+  using owner = makeUnique(pool, Uint8Array, 1024);
+  expect(limit.stats.liveBytes).toBe(1024);
+  finish();
+});
+
 test('a free waits for both a scope and a batch', () => {
   using out = makeUnique(device, Uint8Array, 4);
   using spy = spyOn(device);
@@ -72,6 +110,21 @@ test('what the encoder has yet to write cannot be read, but its neighbours can',
   expect([await Promise.all(reads), await valuesOf(neighbour)]).toEqual([[1, 3, 5], [6]]);
   finish();
   expect(await valuesOf(owner)).toEqual([1, 6, 3, 9, 5]);
+});
+
+test("what it has yet to write of a resource's memory cannot be read through a borrowed view", () => {
+  using pool = new PoolResource(device);
+  using owner = makeUnique(pool, Uint32Array, 1);
+  const borrowed = DevicePtr.borrow(device, owner.buffer, Uint32Array);
+  for (const [written, read] of [
+    [owner, borrowed],
+    [borrowed, owner],
+  ]) {
+    const { policy, finish } = scope();
+    fill(written, 1, policy);
+    expect(() => read.read()).toThrow(failure('usage', 'recordInto'));
+    finish();
+  }
 });
 
 test('staging that the encoder uses cannot be mapped until the scope ends', async () => {

@@ -1,5 +1,5 @@
 import { ArenaResource, Batch, BufferUsage, copy, DeviceResource, fill } from 'gpu-ptr';
-import { DevicePtr, LimitResource, makeUnique, PoolResource } from 'gpu-ptr';
+import { DevicePtr, LimitResource, makeUnique, PoolResource, UniqueDevicePtr } from 'gpu-ptr';
 import { device, failure, valuesOf } from '../support/device.js';
 import { Dice } from '../support/dice.js';
 import { doubler, submit } from '../support/shaders.js';
@@ -78,9 +78,12 @@ describe.each(STACKS)('%s', (stack) => {
     }
   });
 
-  test('memory is zeroed up to its padding, and a stale view throws', async () => {
+  test('memory cannot be adopted, is zeroed up to its padding, and ends its views', async () => {
     const first = makeUnique(resource, new Uint8Array(8).fill(255));
     const stale = first.view();
+    expect(() => UniqueDevicePtr.adopt(device, first.buffer, Uint8Array)).toThrow(
+      failure('usage', 'has an owner already'),
+    );
     first.dispose();
     const withPadding = ({ buffer, byteOffset }) =>
       valuesOf(DevicePtr.borrow(device, buffer, Uint8Array, { byteOffset, length: 8 }));
@@ -122,6 +125,23 @@ describe.each(STACKS)('%s', (stack) => {
 
   if (stack === 'user') return;
 
+  test('a block that is allocated by hand is clear of pending work', async () => {
+    using policy = new Batch(device);
+    using keeper = makeUnique(resource, Uint32Array, 1);
+    const { usage } = keeper.buffer;
+    {
+      using earlier = makeUnique(resource, Uint32Array, 1, { policy });
+      fill(earlier, 1, policy);
+    }
+    const block = resource.allocate(4, { usage });
+    device.queue.writeBuffer(block.buffer, block.byteOffset, Uint32Array.of(2));
+    const view = DevicePtr.borrow(device, block.buffer, Uint32Array, {
+      byteOffset: block.byteOffset,
+    });
+    expect(await view.at(0).get()).toBe(2);
+    resource.deallocate(block);
+  });
+
   test('its statistics follow its blocks', () => {
     const options = { usage: BufferUsage.STORAGE };
     const blocks = [100, 300].map((size) => resource.allocate(size, options));
@@ -139,7 +159,9 @@ describe.each(STACKS)('%s', (stack) => {
     expect(() => resource.allocate(4, { usage: BufferUsage.MAP_READ })).toThrow(
       failure('usage', 'mappable'),
     );
-    expect(() => resource.allocate(4, { usage: 0 })).toThrow(failure('range', 'usage'));
+    for (const usage of [0, 1024]) {
+      expect(() => resource.allocate(4, { usage })).toThrow(failure('range', 'usage'));
+    }
     expect(() => resource.deallocate({ ...block })).toThrow(failure('usage', 'not from this'));
     expect(() => other.deallocate(block)).toThrow(failure('usage', 'not from this'));
     resource.deallocate(block);

@@ -1,5 +1,5 @@
 import { ArenaResource, BufferUsage, DeviceResource, LimitResource, makeUnique } from 'gpu-ptr';
-import { GpuPtrError, PoolResource } from 'gpu-ptr';
+import { Batch, fill, GpuPtrError, PoolResource, UniqueDevicePtr } from 'gpu-ptr';
 import { device, failure, lateErrors, strictDevice } from '../support/device.js';
 import { KiB, MiB, shrink, spyOn } from '../support/wrappers.js';
 
@@ -27,6 +27,30 @@ test('fresh buffers and uninitialized memory are not zeroed', () => {
   expect(spy.count('submit')).toBe(0);
   makeUnique(pool, Uint32Array.of(1)).dispose();
   expect(spy.count('dispatchWorkgroups')).toBe(1);
+});
+
+test("a user's resource that passes allocations on to a pool leaves a batch whole", () => {
+  using pool = new PoolResource(device);
+  using spy = spyOn(device);
+  {
+    using policy = new Batch(device);
+    for (let turn = 0; turn < 3; turn++) {
+      using owner = makeUnique(passing(pool, {}), Uint8Array, 4, { policy });
+      fill(owner, turn, policy);
+    }
+  }
+  expect([spy.count('submit'), pool.stats.liveCount]).toEqual([1, 0]);
+});
+
+test("a resource's buffer can be adopted once its block has no owner", () => {
+  using pool = new PoolResource(device);
+  const first = makeUnique(pool, Uint8Array, 4);
+  const { buffer } = first;
+  first.dispose();
+  const block = pool.allocate(4, { usage: buffer.usage });
+  const deleter = () => pool.deallocate(block);
+  UniqueDevicePtr.adopt(device, buffer, Uint8Array, { deleter }).dispose();
+  expect([block.buffer === buffer, pool.stats.liveCount]).toEqual([true, 0]);
 });
 
 describe('a pool', () => {
@@ -114,6 +138,27 @@ describe('an arena', () => {
       expect([cycle(arena, 768).byteOffset, arena.stats.reservedBytes]).toEqual([0, KiB]);
       arena.deallocate(blocks[3]);
     }
+  });
+
+  test('aligns its blocks for both kinds of binding', async () => {
+    for (const limit of ['minStorageBufferOffsetAlignment', 'minUniformBufferOffsetAlignment']) {
+      using coarse = shrink(await strictDevice(), { [limit]: 512 });
+      using arena = new ArenaResource(coarse, { slabBytes: KiB });
+      const first = arena.allocate(4, storage);
+      expect(cycle(arena, 4).byteOffset).toBe(512);
+      arena.deallocate(first);
+    }
+  });
+
+  test('keeps every hole of one size, whichever of them are joined up', () => {
+    using arena = new ArenaResource(device, { slabBytes: 8 * 256 });
+    const take = () => arena.allocate(256, storage);
+    const blocks = Array.from({ length: 8 }, take);
+    for (const at of [0, 3, 6, 1, 7]) arena.deallocate(blocks[at]);
+    const refills = Array.from({ length: 5 }, take);
+    expect(refills.map(({ byteOffset }) => byteOffset / 256).sort()).toEqual([0, 1, 3, 6, 7]);
+    expect(arena.stats.reservedBytes).toBe(8 * 256);
+    [...refills, ...[2, 4, 5].map((at) => blocks[at])].forEach((block) => arena.deallocate(block));
   });
 
   test('finds a hole that fits, and passes over one that nearly does', () => {

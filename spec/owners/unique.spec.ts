@@ -55,6 +55,9 @@ test('assigning over an owner frees what it held and empties the source', async 
   expect(() => b.length).toThrow(failure('moved', 'The owner of "b" was moved. Use'));
   a.assign(b);
   expect([deleted, a.empty]).toEqual([['a', 'b'], true]);
+  b.assign(owned('c', 3));
+  b.assign(a);
+  expect(() => b.length).toThrow(failure('moved', 'This owner is empty'));
 });
 
 test('the deleter and the views travel through move, swap and share', async () => {

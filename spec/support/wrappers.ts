@@ -51,7 +51,9 @@ export function spyOn(device: GPUDevice) {
       logged(device, 'createCommandEncoder', (encoder) => {
         logged(encoder, 'copyBufferToBuffer');
         logged(encoder, 'clearBuffer');
-        logged(encoder, 'beginComputePass', (pass) => void logged(pass, 'dispatchWorkgroups'));
+        logged(encoder, 'beginComputePass', (pass) => {
+          for (const name of ['setPipeline', 'dispatchWorkgroups']) logged(pass, name);
+        });
       }),
     ),
   };

@@ -120,6 +120,25 @@ describe('given a device', () => {
     expect([...seen(), tracker.peakBytes]).toEqual([['released'], 4, 8]);
   });
 
+  test('a released buffer is no leak if it is older than the check, or was ignored', () => {
+    const [older, olderRaw] = [bytes(4), rawBuffer(4)];
+    using tracker = trackMemory({ device });
+    leak(older.release());
+    leak(UniqueDevicePtr.adopt(device, olderRaw, Uint8Array).release());
+    leak(ignoreLeak(bytes(4)).release());
+    expect(tracker.live()).toEqual([]);
+  });
+
+  test("what a user's resource allocates for itself counts only as its blocks", () => {
+    const allocate = (byteLength) => {
+      const { buffer } = leak(bytes(1024, 'slab'));
+      return { buffer, byteOffset: 0, byteLength };
+    };
+    using tracker = trackMemory({ device });
+    using block = makeUnique({ device, allocate, deallocate() {} }, Uint8Array, 8, { label: 'b' });
+    expect([labels(tracker), tracker.peakBytes]).toEqual([['b'], 8]);
+  });
+
   test('its records keep no buffer alive', async () => {
     using tracker = trackMemory({ device });
     const ref = (() => new WeakRef(ignoreLeak(rawBuffer(4))))();
@@ -132,7 +151,7 @@ test('ignoreLeak excuses a pointer, its clones, a buffer and a texture, but no n
   using arena = new gpu.ArenaResource(device, { slabBytes: 1024 });
   using tracker = trackMemory({ device });
   leak(leak(ignoreLeak(makeShared(arena, Uint8Array, 4))).clone());
-  leak(makeUnique(arena, Uint8Array, 4, { label: 'neighbour' }));
+  ignoreLeak(leak(makeUnique(arena, Uint8Array, 4, { label: 'neighbour' })).buffer);
   ignoreLeak(leak(bytes(4)).get());
   ignoreLeak(gpu.DevicePtr.borrow(device, leak(rawBuffer(4)), Uint8Array));
   leak(ignoreLeak(device.createTexture({ size: [1], format: 'r8unorm', usage: 2 })));
@@ -165,6 +184,25 @@ test('while tracking, an error says where the memory was allocated and freed', (
   expect(() => moved.length).toThrow(
     failure('moved', /allocated at allocates .*\n {2}moved at .*checks\.spec/),
   );
+});
+
+test("every way to make an owner is reported at the user's line, with an owner's remedy", async () => {
+  using shared = makeShared(device, Uint8Array, 4);
+  const makers = {
+    assigned: (owner = new UniqueDevicePtr()) => (owner.assign(bytes(4)), owner),
+    assignedShared: (owner = new gpu.SharedDevicePtr()) => (owner.assign(shared.clone()), owner),
+    cloned: () => shared.clone(),
+    aliased: () => shared.alias(shared.add(1)),
+    locked: () => shared.weak().lock(),
+    moved: () => bytes(4).move(),
+    sharing: () => bytes(4).share(),
+    adopted: () => gpu.SharedDevicePtr.adopt(device, rawBuffer(4), Uint8Array),
+  };
+  for (const [name, make] of Object.entries(makers)) {
+    const error = await reportOf(() => leak(make()));
+    expect(error).toEqual(failure('leak', 'with `using`'));
+    expect(error.leaks).toMatchObject([{ stack: expect.stringMatching(`^ +at ${name} `) }]);
+  }
 });
 
 test('the report groups by line, largest first, and is cut short for thousands', async () => {

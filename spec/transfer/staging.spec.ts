@@ -1,10 +1,10 @@
 import { Batch, copy, defaultHostDelete, fill, hostSystem, makeUnique } from 'gpu-ptr';
-import { PoolResource, synchronize, trimScratch } from 'gpu-ptr';
+import { BufferUsage, PoolResource, synchronize, trimScratch } from 'gpu-ptr';
 import { assertSameBytes } from '../support/bytes.js';
 import { device, failure, strictDevice, valuesOf } from '../support/device.js';
 import { Dice } from '../support/dice.js';
 import { collect } from '../support/gc.js';
-import { KiB, MiB, shrink, spyOn } from '../support/wrappers.js';
+import { KiB, MiB, shrink, spyOn, wrap } from '../support/wrappers.js';
 
 const upload = { staging: 'upload' } as const;
 const download = { staging: 'download' } as const;
@@ -68,6 +68,25 @@ test('disposing an owner ends its mapping, pending or active', async () => {
   expect(mapping.array.length).toBe(0);
 });
 
+test('a mapping ends even where the buffer lives on', async () => {
+  const kept = [];
+  const make = () =>
+    makeUnique(device, Uint32Array, 1, { ...download, deleter: (b) => kept.push(b) });
+  const [disposed, released] = [make(), make()];
+  const mappings = await Promise.all([disposed.mapAsync(), released.mapAsync()]);
+  disposed.dispose();
+  kept.push(released.release());
+  expect(mappings.map(({ array }) => array.length)).toEqual([0, 0]);
+  expect(kept.map(({ mapState }) => mapState)).toEqual(['unmapped', 'unmapped']);
+  kept.forEach(defaultHostDelete);
+});
+
+test('staging takes no usage beyond its own', () => {
+  const make = (usage) => makeUnique(device, Uint8Array, 4, { ...upload, usage }).dispose();
+  make(BufferUsage.COPY_SRC);
+  expect(() => make(BufferUsage.STORAGE)).toThrow(failure('usage', 'no more usage'));
+});
+
 test('a read sees its source as it was at the call', async () => {
   using small = shrink(await strictDevice(), { maxStorageBufferBindingSize: 4 * KiB });
   const data = new Dice(1).bytes(100 * KiB + 1);
@@ -90,6 +109,63 @@ test('repeated transfers make no new buffers', async () => {
   using spy = spyOn(device);
   for (let turn = 0; turn < 3; turn++) await roundTrip();
   expect([spy.count('createBuffer'), spy.count('writeBuffer')]).toEqual([0, 0]);
+});
+
+test('a batch sends a few uploads by one writeBuffer, and the bulk after them by staging', async () => {
+  using owner = makeUnique(device, Uint8Array, 256 * KiB);
+  const data = new Dice(3).bytes(owner.length);
+  for (const [pieces, hops] of [
+    [8, 0],
+    [256, 1],
+  ]) {
+    using spy = spyOn(device);
+    let written = 0;
+    using counting = wrap(device.queue, 'writeBuffer', (write, ...args) => {
+      written = Math.max(written, args[4]);
+      write(...args);
+    });
+    {
+      using batch = new Batch(device);
+      for (let at = 0; at < pieces * KiB; at += KiB) {
+        copy(data.subarray(at, at + KiB), owner.add(at), batch);
+      }
+    }
+    expect([written, spy.count('copyBufferToBuffer')]).toEqual([Math.min(pieces, 64) * KiB, hops]);
+  }
+  assertSameBytes(await owner.read(), data);
+});
+
+test('shared memory that fills a whole page is uploaded', async () => {
+  const data = new Uint8Array(new SharedArrayBuffer(64 * KiB)).fill(7);
+  using owner = makeUnique(device, data);
+  assertSameBytes(await owner.read(), data);
+});
+
+test('scratch above 16 MiB is made to measure, and is not kept', async () => {
+  using owner = makeUnique(device, Uint8Array, 16 * MiB + 1);
+  await synchronize(device);
+  trimScratch(device);
+  using spy = spyOn(device);
+  const read = owner.read();
+  expect(spy.liveBytes()).toBe(16 * MiB + 4 + 16 * MiB);
+  await read;
+  expect(spy.liveBytes()).toBeLessThan(17 * MiB);
+});
+
+test('upload staging that cannot be mapped again is destroyed, and the next upload works', async () => {
+  using owner = makeUnique(device, Uint8Array, MiB);
+  trimScratch(device);
+  using spy = spyOn(device);
+  {
+    using fault = wrap(device, 'createBuffer', (create, descriptor) =>
+      Object.assign(create(descriptor), { mapAsync: () => Promise.reject(new Error('Injected')) }),
+    );
+    copy(new Uint8Array(MiB), owner);
+  }
+  await synchronize(device);
+  expect(spy.count('destroy')).toBe(1);
+  copy(new Uint8Array(MiB).fill(1), owner);
+  expect(await owner.at(MiB - 1).get()).toBe(1);
 });
 
 test('a synchronous loop of uploads pins a bounded amount, and trimScratch drops it', async () => {
