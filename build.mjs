@@ -15,10 +15,11 @@ chmodSync('dist/cjs/node/cli.js', 0o755);
 tsc('--outDir dist/esm --module ES2022 --declaration false --noCheck'.split(' '));
 rmSync('dist/esm/node', { recursive: true });
 rmSync('dist/esm/testing/jest.js');
-// A minifier leaves shaders' comments and indentation alone, since they are inside strings.
+// A minifier leaves shaders' comments and spaces alone, since they are inside strings.
 for (const name of readdirSync('dist/esm/kernels/wgsl')) {
   const file = `dist/esm/kernels/wgsl/${name}`;
-  writeFileSync(file, readFileSync(file, 'utf8').replace(/^ *(\/\/.*\n)?/gm, ''));
+  const uncommented = readFileSync(file, 'utf8').replace(/^ *\/\/.*\n/gm, '');
+  writeFileSync(file, uncommented.replace(/\s*([{}();,:=+*|&%<>-])\s*/g, '$1'));
 }
 const { sideEffects } = JSON.parse(readFileSync('package.json', 'utf8'));
 writeFileSync('dist/esm/package.json', JSON.stringify({ type: 'module', sideEffects }));
