@@ -11,7 +11,7 @@ import type { SourceBinding } from './wgsl/bindings.wgsl.js';
 
 /** TypeScript's DOM library does not declare immediates. */
 interface PassWithImmediates extends GPUComputePassEncoder {
-  setImmediates(rangeOffset: number, data: Uint32Array): undefined;
+  setImmediates(rangeOffset: number, data: ArrayBuffer): undefined;
 }
 
 /** Reused, because a new typed array costs a native call more than the call itself. */
@@ -38,7 +38,8 @@ export function encodeDispatch(
   }
   for (let at = 0; at < PARAMETER_WORDS; at++) words[at] = parameters[at]!;
   if (pipelines.immediates) {
-    (pass as PassWithImmediates).setImmediates(0, words);
+    // Dawn's binding takes an ArrayBuffer in a quarter of the time that it takes a typed array.
+    (pass as PassWithImmediates).setImmediates(0, words.buffer);
   } else {
     const { uniformAlignment } = limitsOf(device);
     const { buffer, layout } = inbox.put(bytesOf(words), UINT8, uniformAlignment);

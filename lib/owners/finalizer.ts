@@ -1,43 +1,44 @@
 import type { Lease } from '../core/allocation.js';
 
-/** Memory that the safety net looks after. */
-export interface Rescuable {
+/** One allocation's place in the safety net. */
+export interface Watch {
+  /** Null once it is freed. Unregistering would cost more than all the rest of a free. */
+  memory: { rescue(): void } | null;
   /** Its place among the newcomers, or -1 once it is registered. */
-  newcomerIndex: number;
-  rescue(): void;
+  index: number;
 }
 
-const registry = new FinalizationRegistry<Rescuable>((memory) => memory.rescue());
+const registry = new FinalizationRegistry<Watch>(({ memory }) => memory?.rescue());
 
 // No finalizer runs before the current job ends, so registering waits until then. That spares the
 // temporaries of a frame what would be most of their cost.
-const newcomers: Rescuable[] = [];
+const newcomers: Watch[] = [];
 const leases: Lease[] = [];
 let scheduled = false;
 
 /** Rescues `memory` if `lease` is collected before `unwatch`. */
-export function watch(memory: Rescuable, lease: Lease): void {
-  memory.newcomerIndex = newcomers.push(memory) - 1;
+export function watch(memory: Watch['memory'], lease: Lease): Watch {
+  const entry = { memory, index: newcomers.length };
+  newcomers.push(entry);
   leases.push(lease);
   if (!scheduled) void Promise.resolve().then(registerNewcomers);
   scheduled = true;
+  return entry;
 }
 
-export function unwatch(memory: Rescuable): void {
-  const index = memory.newcomerIndex;
-  if (index < 0) {
-    registry.unregister(memory);
-    return;
-  }
+export function unwatch(entry: Watch): void {
+  const { index } = entry;
+  entry.memory = null;
+  if (index < 0) return;
   const [last, lease] = [newcomers.pop()!, leases.pop()!];
-  if (last === memory) return;
-  newcomers[(last.newcomerIndex = index)] = last;
+  if (last === entry) return;
+  newcomers[(last.index = index)] = last;
   leases[index] = lease;
 }
 
 function registerNewcomers(): void {
   scheduled = false;
-  for (let memory; (memory = newcomers.pop()); memory.newcomerIndex = -1) {
-    registry.register(leases.pop()!, memory, memory);
+  for (let entry; (entry = newcomers.pop()); entry.index = -1) {
+    registry.register(leases.pop()!, entry);
   }
 }

@@ -6,23 +6,23 @@ import { tracking, type Claim } from '../core/tracking.js';
 import { holdsOf } from '../execution/holds.js';
 import type { Block, MemoryResource, MemorySource } from '../memory/memory-resource.js';
 import { giveBlock } from '../memory/upstream.js';
-import { unwatch, watch, type Rescuable } from './finalizer.js';
+import { unwatch, watch, type Watch } from './finalizer.js';
 
 /** An allocation that has to be freed. Its owners share it; the finalizer holds it for them. */
-export abstract class OwnedMemory extends Allocation implements Rescuable {
-  newcomerIndex = -1;
+export abstract class OwnedMemory extends Allocation {
   /** How many owners it has. */
   useCount = 0;
   /** For memory from `malloc`: where it came from, and how leak checks follow it. */
   manual: { readonly source: MemorySource; readonly claim: Claim | undefined } | null = null;
   /** Null for a resource's memory. */
   abstract readonly deleter: Deleter | null;
+  #watch: Watch | undefined;
 
   /** Starts its life. It is rescued if the lease is collected before `free`. */
   lease(allocatedAt: string): Lease {
     const lease = {};
     this.allocatedAt = allocatedAt;
-    watch(this, lease);
+    this.#watch = watch(this, lease);
     tracking.hook?.allocated(this);
     return lease;
   }
@@ -50,7 +50,7 @@ export abstract class OwnedMemory extends Allocation implements Rescuable {
   protected expire(freedAt: string): void {
     this.freed = true;
     this.freedAt = freedAt;
-    unwatch(this);
+    unwatch(this.#watch!);
     this.buffer.exposedBlocks?.delete(this);
     if (this.mappings > 0) this.buffer.raw.unmap();
   }

@@ -72,7 +72,7 @@ export function bareKernelCopy(device: GPUDevice, source: GPUBuffer, target: GPU
     first[1] = to / 16;
     pass.setPipeline(pipeline);
     pass.setBindGroup(0, group);
-    pass.setImmediates(0, first);
+    pass.setImmediates(0, first.buffer);
     pass.dispatchWorkgroups(1);
     pass.end();
   };
