@@ -3,6 +3,16 @@
 import { execFileSync } from 'node:child_process';
 import { chmodSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { buildSync } from 'esbuild';
+
+/** Members of internal records, which a minifier cannot know that it may rename. */
+const INTERNAL_NAMES = `
+  addressOf afterRecordedWork afterScopes allocatedAt allocation bindable checkLive
+  checkOutsideCallback checkRead checkSucceeded checkpoint countBefore destinationWindow forOperands
+  freedAt gatesLeft generation hasRoom heldBytes holdsBlocks inOneRow inbox indexFrom lastRead
+  listedIn lostWrites madeHere mappable mappings maxStorageBinding maxUniformBinding maxWorkgroups
+  movedTo onTimeline ownBuffers paddedEnd packed regrouped removeSlab rowStart runAlignment
+  simplified sourceWindow storageAlignment tenants uniformAlignment verdicts windowSize workgroups`;
 
 const compiler = createRequire(import.meta.url).resolve('typescript/bin/tsc');
 const tsc = (flags = []) =>
@@ -21,6 +31,13 @@ for (const name of readdirSync('dist/esm/kernels/wgsl')) {
   const uncommented = readFileSync(file, 'utf8').replace(/^ *\/\/.*\n/gm, '');
   writeFileSync(file, uncommented.replace(/\s*([{}();,:=+*|&%<>-])\s*/g, '$1'));
 }
+buildSync({
+  entryPoints: ['dist/esm/**/*.js'],
+  outdir: 'dist/esm',
+  allowOverwrite: true,
+  mangleProps: new RegExp(`^(${INTERNAL_NAMES.trim().replace(/\s+/g, '|')})$`),
+  mangleCache: {},
+});
 const { sideEffects } = JSON.parse(readFileSync('package.json', 'utf8'));
 writeFileSync('dist/esm/package.json', JSON.stringify({ type: 'module', sideEffects }));
 

@@ -43,7 +43,7 @@ export function copy(
 ): Promise<void> | undefined {
   const from = operandOf('the source', source);
   const to = operandOf('the destination', destination);
-  if (from.type && to.type) checkSameType(from.type, to.type);
+  checkSameType(from, to);
   return route(from, to, policy);
 }
 

@@ -33,6 +33,6 @@ export function fill<T extends TypedArray>(
     checkPattern(pattern, bytes.length, 'host data');
     bytes.set(tiled(pattern, bytes.length));
   } else {
-    (destination as AnyArray).fill(checkScalar('the value', valueOrPattern, type));
+    (destination as AnyArray).fill(checkScalar('the value', valueOrPattern, type, 'host data'));
   }
 }

@@ -7,7 +7,7 @@ import {
   UINT8,
 } from '../core/element-types.js';
 import type { AnyArray, ElementInfo } from '../core/element-types.js';
-import { fail } from '../core/errors.js';
+import { fail, named } from '../core/errors.js';
 import { arrayOfValues, bytesOf, isBinary, writeBytes } from '../core/host-data.js';
 import { Region } from '../core/region.js';
 import { DevicePtr } from '../pointers/device-ptr.js';
@@ -45,14 +45,14 @@ export function startOf(source: Operand, length: number, type: ElementInfo): Ope
 }
 
 /** A host source as packed elements of `type`, converted if it has another. */
-export function bytesAs(source: HostOperand, type: ElementInfo): Uint8Array {
-  if ('values' in source) return bytesOf(arrayOfValues(source.values, type));
+export function bytesAs(source: HostOperand, type: ElementInfo, label = 'host data'): Uint8Array {
+  if ('values' in source) return bytesOf(arrayOfValues(source.values, type, label));
   const { bytes } = source;
   if (source.type && source.type !== type) {
     return bytesOf(new (constructorOf(type))(arrayOver(bytes, source.type)));
   }
   if (bytes.length % type.size !== 0) {
-    const whole = `no whole number of ${type.name} elements. Cast the other side to Uint8Array`;
+    const whole = `no whole number of ${type.name} elements. Cast ${named(label)} to Uint8Array`;
     fail('range', `The source has ${bytes.length} bytes, which is ${whole}.`);
   }
   return bytes;

@@ -15,10 +15,17 @@ export function route(
   if (source instanceof Region && destination instanceof Region) {
     return void moveRegion(source, destination, policy);
   }
-  if (source.type && destination.type) checkConvertible(source.type, destination.type);
+  checkConvertible(source, destination);
+  if ('values' in destination && Object.isFrozen(destination.values)) {
+    fail('usage', 'The destination array is frozen. Pass one that can be written.');
+  }
   if (source instanceof Region) return toHost(source, destination as HostOperand, policy);
   if (!(destination instanceof Region)) return withinHost(source, destination, policy);
-  return void uploadRegion(bytesAs(source, destination.type), destination, policy);
+  return void uploadRegion(
+    bytesAs(source, destination.type, destination.label),
+    destination,
+    policy,
+  );
 }
 
 function toHost(

@@ -1,5 +1,5 @@
 import { roundUp, WORD } from './alignment.js';
-import { outOfMemory, type Contents, type DeviceBuffer } from './device-buffer.js';
+import { outOfMemory, type DeviceBuffer } from './device-buffer.js';
 import { fail, named } from './errors.js';
 import { tracking } from './tracking.js';
 
@@ -18,6 +18,8 @@ export class Allocation {
   mappings = 0;
   /** The last of the reads that take turns to map this staging. */
   lastRead: Promise<unknown> | null = null;
+  /** The last submission to list this as written. */
+  listedIn = 0;
   /** Stacks, taken only while a leak check runs. */
   allocatedAt = '';
   freedAt = '';
@@ -29,7 +31,8 @@ export class Allocation {
     readonly label: string,
     /** Whether the library added the bytes up to the next word, so that nobody's data is there. */
     readonly padded: boolean,
-    readonly contents: Contents = buffer.contents,
+    /** For reused memory, the time before which what happened here was another's business. */
+    readonly since = 0,
   ) {}
 
   get end(): number {
@@ -39,12 +42,6 @@ export class Allocation {
   /** Where a write that ends at `end` may run on to. */
   paddedEnd(end: number): number {
     return this.padded && end === this.end ? roundUp(end, WORD) : end;
-  }
-
-  /** The raw buffer, for users' code. */
-  expose(): GPUBuffer {
-    this.exposed = true;
-    return this.buffer.publish();
   }
 
   checkLive(): void {

@@ -1,28 +1,20 @@
-import type { Allocation } from './allocation.js';
 import { BufferUsage, MAPPABLE } from './buffer-usage.js';
 import { captureError } from './error-scopes.js';
 import { fail, GpuPtrError, named } from './errors.js';
+import type { LostWrites } from './lost-writes.js';
 import { errorReports } from './reports.js';
 import { makingOwnBuffers } from './tracking.js';
-
-/** What a failed submit spoils: a whole buffer, or one block of a resource's buffer. */
-export class Contents {
-  /** The failure of a submit that should have written here, until a read has reported it. */
-  lostWrite: GpuPtrError | null = null;
-  /** The last submission to list this as written. */
-  listedIn = 0;
-}
 
 const records = new WeakMap<GPUBuffer, DeviceBuffer>();
 const settled = Promise.resolve();
 
 /** What the library knows of a `GPUBuffer`, kept here because its getters are native calls. */
 export class DeviceBuffer {
-  readonly contents = new Contents();
+  lostWrites: LostWrites | null = null;
   /** Whether an owner answers for the buffer, until its deleter starts. */
   owned = false;
-  /** A resource's live blocks here whose buffer users have seen, and so may borrow or adopt. */
-  exposedBlocks: Set<Allocation> | null = null;
+  /** Above 0 while a resource or the owner of one of its blocks relies on the buffer. */
+  tenants = 0;
   /** Resolves once `failure` is final. */
   checked = settled;
   /** Why the allocation failed, once WebGPU has said so. */
@@ -58,7 +50,7 @@ export class DeviceBuffer {
       }
     });
     const buffer = new DeviceBuffer(device, raw, size, usage, true);
-    buffer.watchAllocation(error, label);
+    buffer.#awaitFailure(error, label);
     return buffer;
   }
 
@@ -74,14 +66,12 @@ export class DeviceBuffer {
     return buffer;
   }
 
-  /** Takes WebGPU's late word on a call that gave this buffer. Only the first can have made it. */
-  watchAllocation(error: Promise<GPUError | null>, label: string): void {
-    const first = this.checked === settled;
-    const checked = error.then((cause) => {
-      if (first) this.failure = cause;
-      if (cause) errorReports.send(outOfMemory(label, this.size, cause));
-    });
-    if (first) this.checked = checked;
+  /** Finds out, once, whether someone else's allocation failed: even an empty write is invalid then. */
+  probe(label: string): void {
+    const { device, raw } = this;
+    if (this.checked !== settled || !this.allows(BufferUsage.COPY_DST) || this.mapped) return;
+    const write = (): void => device.queue.writeBuffer(raw, 0, new ArrayBuffer(0));
+    this.#awaitFailure(captureError(device, 'validation', write), label);
   }
 
   /** The raw buffer, for code that may bring it back to `of`. Filing every buffer would cost. */
@@ -109,6 +99,13 @@ export class DeviceBuffer {
     // Any buffer can start out mapped, but only a mappable one can be mapped again.
     this.#mayBeMapped = mapped || this.mappable;
     return mapped;
+  }
+
+  #awaitFailure(error: Promise<GPUError | null>, label: string): void {
+    this.checked = error.then((cause) => {
+      this.failure = cause;
+      if (cause) errorReports.send(outOfMemory(label, this.size, cause));
+    });
   }
 }
 

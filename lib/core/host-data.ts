@@ -1,7 +1,7 @@
 import { wrongType } from './checks.js';
 import { constructorOf, scalarKind } from './element-types.js';
 import type { AnyArray, ElementInfo, TypedArray } from './element-types.js';
-import { fail } from './errors.js';
+import { fail, named } from './errors.js';
 
 /** Host memory without an element type. A copy takes it as the other side's type. */
 export type RawBytes = (DataView | ArrayBuffer | SharedArrayBuffer) & {
@@ -50,16 +50,26 @@ export function writeBytes(target: Uint8Array, bytes: Uint8Array, byteOffset: nu
 }
 
 /** @internal Refuses what a typed array would turn into a silent NaN or zero. */
-export function checkScalar(name: string, value: unknown, type: ElementInfo): number | bigint {
+export function checkScalar(
+  name: string,
+  value: unknown,
+  type: ElementInfo,
+  label: string,
+): number | bigint {
   const kind = scalarKind(type);
-  if (typeof value !== kind) wrongType(name, `a ${kind}, to go in a ${type.name}`, value);
+  if (typeof value !== kind)
+    wrongType(name, `a ${kind}, to go in the ${type.name} ${named(label)}`, value);
   return value as number | bigint;
 }
 
 /** @internal A typed array of the values of a plain one. */
-export function arrayOfValues(values: readonly unknown[], type: ElementInfo): AnyArray {
+export function arrayOfValues(
+  values: readonly unknown[],
+  type: ElementInfo,
+  label: string,
+): AnyArray {
   const kind = scalarKind(type);
   const odd = values.findIndex((value) => typeof value !== kind);
-  if (odd >= 0) checkScalar(`element ${odd} of the source`, values[odd], type);
+  if (odd >= 0) checkScalar(`element ${odd} of the source`, values[odd], type, label);
   return new (constructorOf(type))(values as number[]);
 }

@@ -1,4 +1,4 @@
-import type { Contents } from '../core/device-buffer.js';
+import type { DeviceBuffer } from '../core/device-buffer.js';
 import { fail, named } from '../core/errors.js';
 import type { Layout } from '../core/layout.js';
 import type { Region } from '../core/region.js';
@@ -12,7 +12,7 @@ export class EncoderScope extends Gate implements Recording {
   readonly inbox: Inbox;
   readonly last = undefined;
   readonly #encoder: GPUCommandEncoder;
-  readonly #reserved = new Map<Contents, Layout[]>();
+  readonly #reserved = new Map<DeviceBuffer, Layout[]>();
   #commands: Command[] = [];
 
   constructor(
@@ -56,16 +56,16 @@ export class EncoderScope extends Gate implements Recording {
   }
 
   /** Whether the encoder has work to do on `region`, or on the staging that reading it would map. */
-  reserves({ allocation, buffer, layout }: Region): boolean {
+  reserves({ buffer, layout }: Region): boolean {
     const meets = (other: Layout): boolean =>
       buffer.mappable || (other.byteOffset < layout.end && layout.byteOffset < other.end);
-    return this.#reserved.get(allocation.contents)?.some(meets) ?? false;
+    return this.#reserved.get(buffer)?.some(meets) ?? false;
   }
 
-  #reserve({ allocation: { contents }, layout }: Region): void {
-    const layouts = this.#reserved.get(contents);
+  #reserve({ buffer, layout }: Region): void {
+    const layouts = this.#reserved.get(buffer);
     if (layouts) layouts.push(layout);
-    else this.#reserved.set(contents, [layout]);
+    else this.#reserved.set(buffer, [layout]);
   }
 }
 

@@ -11,8 +11,8 @@ export class Gate {
   readonly held: Held[] = [];
   /** The memory that stays allocated only because of this work. */
   heldBytes = 0;
-  /** Whether it may use blocks that have gone back to a resource since. */
-  usesFreeBlocks = false;
+  /** Whether some of that is on its way back to a user's resource. */
+  holdsBlocks = false;
 }
 
 /** Keeps frees waiting until the work that was recorded before them has been submitted. */

@@ -64,6 +64,11 @@ export class Timeline implements Recording {
     if (!this.hasRoom) void this.#submitPending();
   }
 
+  /** Submits, unless that cannot be done now. */
+  trySubmit(): void {
+    if (!this.#inCallback) this.submit();
+  }
+
   checkOutsideCallback(): void {
     if (!this.#inCallback) return;
     fail(

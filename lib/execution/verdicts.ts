@@ -1,7 +1,8 @@
 import type { Allocation } from '../core/allocation.js';
-import { outOfMemory, type Contents, type DeviceBuffer } from '../core/device-buffer.js';
+import { outOfMemory, type DeviceBuffer } from '../core/device-buffer.js';
 import { ignore } from '../core/error-scopes.js';
 import { GpuPtrError, named } from '../core/errors.js';
+import { clock, LostWrites } from '../core/lost-writes.js';
 import type { Region } from '../core/region.js';
 import { errorReports } from '../core/reports.js';
 
@@ -13,15 +14,15 @@ let manifests = 0;
 /** What one submit reads and writes. */
 export class Manifest {
   readonly used: DeviceBuffer[] = [];
-  readonly written: Contents[] = [];
+  readonly written: Allocation[] = [];
   readonly #id = ++manifests;
 
   add(source: Region | null, destination: Region): void {
     if (source) this.#use(source.buffer);
     this.#use(destination.buffer);
-    const { contents } = destination.allocation;
-    if (contents.listedIn !== this.#id) this.written.push(contents);
-    contents.listedIn = this.#id;
+    const { allocation } = destination;
+    if (allocation.listedIn !== this.#id) this.written.push(allocation);
+    allocation.listedIn = this.#id;
   }
 
   #use(buffer: DeviceBuffer): void {
@@ -40,9 +41,10 @@ export class Verdicts {
 
   /** Follows a submit. `error` gives what went wrong with it, or null. */
   add(manifest: Manifest, error: Promise<unknown>): Verdict {
+    const { time } = clock;
     const verdict = this.#latest
       .then(() => error)
-      .then((cause) => (cause ? this.#condemn(manifest, cause) : null));
+      .then((cause) => (cause ? this.#condemn(manifest, time, cause) : null));
     this.#latest = verdict;
     return verdict;
   }
@@ -51,9 +53,7 @@ export class Verdicts {
   checkRead(allocation: Allocation): Promise<void> {
     return this.#inTurn(async () => {
       await allocation.buffer.checked;
-      const { contents } = allocation;
-      const { lostWrite } = contents;
-      contents.lostWrite = null;
+      const lostWrite = allocation.buffer.lostWrites?.take(allocation);
       allocation.checkSucceeded();
       if (!lostWrite) return;
       const message = `A write to ${named(allocation.label)} was lost. ${lostWrite.message}`;
@@ -76,10 +76,12 @@ export class Verdicts {
     return result;
   }
 
-  async #condemn({ used, written }: Manifest, cause: unknown): Promise<GpuPtrError> {
+  async #condemn({ used, written }: Manifest, time: number, cause: unknown): Promise<GpuPtrError> {
     await Promise.all(used.map((buffer) => buffer.checked));
     const error = explain(used, cause);
-    for (const contents of written) contents.lostWrite ??= error;
+    for (const { buffer, byteOffset, end } of written) {
+      (buffer.lostWrites ??= new LostWrites()).add(byteOffset, { end, time, error });
+    }
     this.#unsynchronized ??= error;
     errorReports.send(error);
     return error;

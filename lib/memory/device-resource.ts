@@ -16,6 +16,7 @@ export class DeviceResource extends Resource {
   /** @internal */
   protected take(byteLength: number, usage: number, label: string): Placement {
     const made = DeviceBuffer.create(this.device, roundUp(byteLength, WORD), usage, label);
+    made.tenants++;
     this.reservedBytes += made.size;
     return { buffer: made.publish(), byteOffset: 0 };
   }

@@ -13,6 +13,17 @@ export interface Placement {
   readonly byteOffset: number;
 }
 
+/**
+ * @internal What the library has seen to, while it calls a resource. This goes beside the call
+ * because it has to pass through users' wrappers and overrides.
+ */
+export const vouched = {
+  /** That the block to come is used only in the timeline's order. */
+  ordered: false,
+  /** That no open `recordInto` scope uses this block. */
+  unused: null as Block | null,
+};
+
 /** A block that knows who issued it and whether it has come back, with no table to look in. */
 class IssuedBlock implements Block {
   readonly buffer: GPUBuffer;
@@ -66,16 +77,23 @@ export abstract class Resource implements MemoryResource, Disposable {
   }
 
   /**
-   * Gives a block with unspecified contents, or throws `out-of-memory` if a budget forbids it. Any
-   * pending work that could still use the block is submitted first.
+   * Submits pending work, which may still use the memory, and gives a block with unspecified
+   * contents. Throws `out-of-memory` if a budget forbids it.
    */
   allocate(byteLength: number, options: BlockOptions): Block {
     checkOptions(options);
     const label = checkLabel(options.label ?? '');
     checkBufferSize(this.device, checkInteger('byte length', byteLength), label);
     const usage = checkDeviceUsage(options.usage, 1);
-    if (this.#holds.batch?.usesFreeBlocks) timelineOf(this.device).submit();
-    return this.issue(byteLength, usage, label);
+    if (this.disposed) {
+      fail('disposed', `Cannot allocate ${named(label)} from a disposed resource. Make a new one.`);
+    }
+    if (!vouched.ordered) timelineOf(this.device).submit();
+    const block = new IssuedBlock(this, this.take(byteLength, usage, label), byteLength);
+    this.#liveCount++;
+    this.liveBytes += byteLength;
+    this.#peakBytes = Math.max(this.#peakBytes, this.liveBytes);
+    return block;
   }
 
   /**
@@ -84,7 +102,13 @@ export abstract class Resource implements MemoryResource, Disposable {
    */
   deallocate(block: Block): void {
     const placement = IssuedBlock.redeem(block, this);
-    this.#holds.afterScopes(() => this.#settle(placement, block.byteLength));
+    const settle = (): void => {
+      this.#liveCount--;
+      this.liveBytes -= block.byteLength;
+      this.takeBack(placement, block.byteLength);
+    };
+    if (block === vouched.unused) settle();
+    else this.#holds.afterScopes(settle);
   }
 
   /** Gives idle memory back and refuses new allocations. Live blocks go on working. */
@@ -97,23 +121,6 @@ export abstract class Resource implements MemoryResource, Disposable {
     this.dispose();
   }
 
-  /** @internal Allocates for a caller that keeps to the timeline, and has checked its arguments. */
-  issue(byteLength: number, usage: number, label: string): Block {
-    if (this.disposed) {
-      fail('disposed', `Cannot allocate ${named(label)} from a disposed resource. Make a new one.`);
-    }
-    const block = new IssuedBlock(this, this.take(byteLength, usage, label), byteLength);
-    this.#liveCount++;
-    this.liveBytes += byteLength;
-    this.#peakBytes = Math.max(this.#peakBytes, this.liveBytes);
-    return block;
-  }
-
-  /** @internal Deallocates for a resource downstream, which has already waited for the scopes. */
-  reclaim(block: Block): void {
-    this.#settle(IssuedBlock.redeem(block, this), block.byteLength);
-  }
-
   /** @internal */
   protected abstract take(byteLength: number, usage: number, label: string): Placement;
 
@@ -122,14 +129,6 @@ export abstract class Resource implements MemoryResource, Disposable {
 
   /** @internal */
   protected dropIdle?(): void;
-
-  #settle(placement: Placement, byteLength: number): void {
-    const { batch } = this.#holds;
-    if (batch) batch.usesFreeBlocks = true;
-    this.#liveCount--;
-    this.liveBytes -= byteLength;
-    this.takeBack(placement, byteLength);
-  }
 }
 
 /** @internal Accepts the usage flags of a buffer that is not staging. */

@@ -1,13 +1,13 @@
 import { hasMethod, isBuffer, isDevice, wrongType } from '../core/checks.js';
 import { DeviceBuffer } from '../core/device-buffer.js';
-import { captureError } from '../core/error-scopes.js';
 import { fail, GpuPtrError, named } from '../core/errors.js';
 import { runReporting } from '../core/reports.js';
 import { makingOwnBuffers } from '../core/tracking.js';
 import { holdsOf } from '../execution/holds.js';
+import { timelineOf } from '../execution/timeline.js';
 import { DeviceResource } from './device-resource.js';
-import type { Block, MemoryResource, MemorySource } from './memory-resource.js';
-import { Resource } from './resource.js';
+import type { Block, BlockOptions, MemoryResource, MemorySource } from './memory-resource.js';
+import { Resource, vouched } from './resource.js';
 
 /** The largest element is 8 bytes, and kernels need each one aligned to its size. */
 const BLOCK_ALIGNMENT = 8;
@@ -36,18 +36,15 @@ export function takeBlock(
   usage: number,
   label: string,
 ): Block {
-  if (resource instanceof Resource) return resource.issue(byteLength, usage, label);
-  let block!: Block;
-  const outcome = captureError(resource.device, 'out-of-memory', () => {
-    block = makingOwnBuffers(() => resource.allocate(byteLength, { usage, label }));
-  });
+  if (resource instanceof Resource) return allocateInOrder(resource, byteLength, { usage, label });
+  const block = makingOwnBuffers(() => allocateInOrder(resource, byteLength, { usage, label }));
   if (!isBuffer((block as Partial<Block> | undefined)?.buffer)) {
     wrongType("the result of the resource's allocate()", 'a Block', block);
   }
   try {
     const buffer = DeviceBuffer.of(resource.device, block.buffer);
-    buffer.watchAllocation(outcome, label);
     const { byteOffset } = block;
+    buffer.probe(label);
     const fits = block.byteLength >= byteLength && byteOffset + byteLength <= buffer.size;
     if (fits && byteOffset >= 0 && byteOffset % BLOCK_ALIGNMENT === 0) {
       if ((buffer.usage & usage) === usage) return block;
@@ -64,6 +61,16 @@ export function takeBlock(
   }
 }
 
+function allocateInOrder(resource: MemoryResource, bytes: number, options: BlockOptions): Block {
+  const before = vouched.ordered;
+  vouched.ordered = true;
+  try {
+    return resource.allocate(bytes, options);
+  } finally {
+    vouched.ordered = before;
+  }
+}
+
 /**
  * Gives a block back. The library's resources need no submit first, since they destroy nothing under
  * pending work. A user's might, so it waits as a deleter does.
@@ -73,15 +80,23 @@ export function giveBlock(resource: MemoryResource, block: Block): void {
     resource.deallocate(block);
     return;
   }
-  holdsOf(resource.device).afterRecordedWork(block.byteLength, () => {
-    resource.deallocate(block);
-  });
+  const holds = holdsOf(resource.device);
+  if (holds.batch) holds.batch.holdsBlocks = true;
+  holds.afterRecordedWork(block.byteLength, () => deallocateUnused(resource, block));
 }
 
-/** Gives back a block that a resource has itself got back, so that no open scope uses it. */
+/** Gives back a block that a resource has itself got back, and so that no open scope uses. */
 export function passBlockUp(resource: MemoryResource, block: Block): void {
-  if (resource instanceof Resource) resource.reclaim(block);
-  else giveBlock(resource, block);
+  (resource instanceof Resource ? deallocateUnused : giveBlock)(resource, block);
+}
+
+function deallocateUnused(resource: MemoryResource, block: Block): void {
+  vouched.unused = block;
+  try {
+    resource.deallocate(block);
+  } finally {
+    vouched.unused = null;
+  }
 }
 
 /** What a resource that keeps idle memory takes its buffers from. */
@@ -96,15 +111,17 @@ export class Upstream {
 
   /** Takes a block, trimming and trying once more if refused. `failed` hears of a late failure. */
   take(byteLength: number, usage: number, label: string, failed: () => void): Block {
+    const { device } = this.#resource;
     let block: Block;
     try {
       block = takeBlock(this.#resource, byteLength, usage, label);
     } catch (error) {
       if (error instanceof GpuPtrError && error.code !== 'out-of-memory') throw error;
       this.#trim();
+      if (holdsOf(device).batch?.holdsBlocks) timelineOf(device).trySubmit();
       block = takeBlock(this.#resource, byteLength, usage, label);
     }
-    const buffer = DeviceBuffer.of(this.#resource.device, block.buffer);
+    const buffer = DeviceBuffer.of(device, block.buffer);
     void buffer.checked.then(() => {
       if (buffer.failure) failed();
     });

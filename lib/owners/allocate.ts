@@ -23,7 +23,7 @@ import { deviceOf, givesZeros, takeBlock } from '../memory/upstream.js';
 import { foreignRange } from '../pointers/foreign.js';
 import { fillWithValue, uploadRegion } from '../transfer/operations.js';
 import type { AdoptOptions, MakeOptions } from './options.js';
-import { DedicatedMemory, defaultDeleterOf, ResourceMemory } from './owned-memory.js';
+import { DedicatedMemory, defaultDeleterOf, isDefault, ResourceMemory } from './owned-memory.js';
 import type { OwnedMemory } from './owned-memory.js';
 
 /** Memory as an owner holds it. The region's allocation is an `OwnedMemory`. */
@@ -105,7 +105,7 @@ export function adopt(
   const { buffer, byteOffset, byteLength, label } = foreignRange(device, raw, type, options);
   const { deleter = defaultDeleterOf(buffer) } = options;
   checkFunction('the deleter', deleter);
-  if (buffer.owned || buffer.exposedBlocks?.size) {
+  if (buffer.owned || (buffer.tenants > 0 && isDefault(deleter))) {
     fail('usage', `The buffer of ${named(label)} has an owner already. Share that, or borrow().`);
   }
   const memory = new DedicatedMemory(buffer, byteOffset, byteLength, label, false, deleter);

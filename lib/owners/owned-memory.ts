@@ -1,6 +1,7 @@
 import { Allocation, type Lease } from '../core/allocation.js';
 import { defaultDeviceDelete, defaultHostDelete, type Deleter } from '../core/deleters.js';
-import { Contents, DeviceBuffer } from '../core/device-buffer.js';
+import { DeviceBuffer } from '../core/device-buffer.js';
+import { clock } from '../core/lost-writes.js';
 import { leakReports, runReporting } from '../core/reports.js';
 import { tracking, type Claim } from '../core/tracking.js';
 import { holdsOf } from '../execution/holds.js';
@@ -41,8 +42,7 @@ export abstract class OwnedMemory extends Allocation {
     const { label, byteLength, allocatedAt, deleter } = this;
     leakReports.send({ label, byteLength, stack: allocatedAt });
     this.expire('');
-    const isUsers = deleter && deleter !== defaultDeviceDelete && deleter !== defaultHostDelete;
-    if (isUsers || !this.exposed) runReporting(() => this.giveBack());
+    if ((deleter && !isDefault(deleter)) || !this.exposed) runReporting(() => this.giveBack());
     else if (deleter) this.buffer.owned = false;
   }
 
@@ -51,7 +51,6 @@ export abstract class OwnedMemory extends Allocation {
     this.freed = true;
     this.freedAt = freedAt;
     unwatch(this.#watch!);
-    this.buffer.exposedBlocks?.delete(this);
     if (this.mappings > 0) this.buffer.raw.unmap();
   }
 
@@ -99,19 +98,20 @@ export class ResourceMemory extends OwnedMemory {
 
   constructor(resource: MemoryResource, block: Block, byteLength: number, label: string) {
     const buffer = DeviceBuffer.of(resource.device, block.buffer);
-    super(buffer, block.byteOffset, byteLength, label, true, new Contents());
+    super(buffer, block.byteOffset, byteLength, label, true, ++clock.time);
+    buffer.tenants++;
     this.#resource = resource;
     this.#block = block;
   }
 
-  override expose(): GPUBuffer {
-    (this.buffer.exposedBlocks ??= new Set()).add(this);
-    return super.expose();
-  }
-
   protected giveBack(): void {
+    this.buffer.tenants--;
     giveBlock(this.#resource, this.#block);
   }
+}
+
+export function isDefault(deleter: Deleter): boolean {
+  return deleter === defaultDeviceDelete || deleter === defaultHostDelete;
 }
 
 export function defaultDeleterOf(buffer: DeviceBuffer): Deleter {

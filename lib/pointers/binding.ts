@@ -10,7 +10,8 @@ export function bindingSize({ allocation, buffer, device, label, layout }: Regio
     fail(code, `Cannot bind ${named(label)}: ${why}.`);
   const limits = limitsOf(device);
   const { byteOffset, byteLength, end } = layout;
-  const size = end === allocation.end ? roundUp(byteLength, WORD) : byteLength;
+  const isTail = end === allocation.end && (allocation.padded || buffer.size - end < WORD);
+  const size = isTail ? roundUp(byteLength, WORD) : byteLength;
   const kinds = [
     [BufferUsage.STORAGE, limits.storageAlignment, limits.maxStorageBinding],
     [BufferUsage.UNIFORM, limits.uniformAlignment, limits.maxUniformBinding],

@@ -84,7 +84,9 @@ export class DevicePtr<T extends TypedArray = TypedArray> {
 
   /** The raw buffer. Memory from a resource may share it with other pointers: mind `offset`. */
   get buffer(): GPUBuffer {
-    return this.live().allocation.expose();
+    const { allocation } = this.live();
+    allocation.exposed = true;
+    return allocation.buffer.publish();
   }
 
   /** `byteOffset`, under the name that a `GPUBufferBinding` has for it. */

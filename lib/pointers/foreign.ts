@@ -34,10 +34,5 @@ export function foreignRange(
   }
   const fitting = Math.floor((buffer.size - byteOffset) / size);
   const length = checkInteger('length', options.length ?? fitting, 0, fitting, label);
-  const byteLength = length * size;
-  // What is known of a block's lost and pending writes has to hold for both of its pointers.
-  const block = [...(buffer.exposedBlocks ?? [])].find(
-    (other) => other.byteOffset < byteOffset + byteLength && byteOffset < other.end,
-  );
-  return new Allocation(buffer, byteOffset, byteLength, label, false, block?.contents);
+  return new Allocation(buffer, byteOffset, length * size, label, false);
 }

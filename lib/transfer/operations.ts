@@ -17,7 +17,7 @@ type Policy = ExecutionPolicy | undefined;
 export function moveRegion(source: Region, destination: Region, policy: Policy): void {
   if (joinMove(source, destination, policy)) return;
   checkSameDevice(source, destination);
-  checkConvertible(source.type, destination.type);
+  checkConvertible(source, destination);
   const target = startOf(destination, source.length);
   checkSource(source);
   checkDestination(target);
@@ -33,7 +33,7 @@ export function uploadRegion(bytes: Uint8Array, destination: Region, policy: Pol
 }
 
 export function fillWithValue(destination: Region, value: unknown, policy: Policy): void {
-  const scalar = checkScalar('the value', value, destination.type);
+  const scalar = checkScalar('the value', value, destination.type, destination.label);
   checkDestination(destination);
   perform(destination.device, policy, (recording) => repeatValue(recording, scalar, destination));
 }
@@ -48,7 +48,7 @@ export function fillWithPattern(destination: Region, pattern: Uint8Array, policy
 
 export function swapRegions(a: Region, b: Region, policy: Policy): void {
   checkSameDevice(a, b);
-  checkSameType(a.type, b.type);
+  checkSameType(a, b);
   for (const region of [a, b]) {
     checkSource(region);
     checkDestination(region);
@@ -56,20 +56,31 @@ export function swapRegions(a: Region, b: Region, policy: Policy): void {
   perform(a.device, policy, (recording) => exchange(recording, a, b));
 }
 
-export function checkSameType(source: ElementInfo, destination: ElementInfo): void {
-  if (source === destination) return;
+/** One side of a copy. Host data has no label, and raw bytes and plain arrays no type. */
+interface Side {
+  readonly type: ElementInfo | undefined;
+  readonly label?: string;
+}
+
+function describe({ type, label }: Side): string {
+  return `${type!.name} ${label === undefined ? 'on the host' : named(label)}`;
+}
+
+export function checkSameType(source: Side, destination: Side): void {
+  if (!source.type || !destination.type || source.type === destination.type) return;
   fail(
     'usage',
-    `The element types differ: ${source.name} and ${destination.name}. ` +
+    `The element types differ: ${describe(source)} and ${describe(destination)}. ` +
       'Use convert() for the values, or cast() for the bits.',
   );
 }
 
-export function checkConvertible(source: ElementInfo, destination: ElementInfo): void {
-  if (scalarKind(source) === scalarKind(destination)) return;
+export function checkConvertible(source: Side, destination: Side): void {
+  if (!source.type || !destination.type) return;
+  if (scalarKind(source.type) === scalarKind(destination.type)) return;
   fail(
     'usage',
-    `Cannot convert ${source.name} to ${destination.name}: numbers and bigints do not mix. ` +
+    `Cannot convert ${describe(source)} to ${describe(destination)}: numbers and bigints do not mix. ` +
       'Use cast() for the bits.',
   );
 }

@@ -62,6 +62,7 @@ function repeatLane(recording: Recording, words: Uint32Array, destination: Regio
 
 export function tiled(pattern: Uint8Array, byteLength: number): Uint8Array {
   const bytes = new Uint8Array(byteLength);
-  for (let at = 0; at < byteLength; at += pattern.length) bytes.set(pattern, at);
+  bytes.set(pattern.subarray(0, byteLength));
+  for (let done = pattern.length; done < byteLength; done *= 2) bytes.copyWithin(done, 0, done);
   return bytes;
 }

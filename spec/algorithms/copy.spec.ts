@@ -1,6 +1,6 @@
 import { runInNewContext } from 'node:vm';
 import { BufferUsage, copy, CrossSystem, deviceSystem, fill, hostSystem } from 'gpu-ptr';
-import { makeUnique, selectSystem, UniqueDevicePtr } from 'gpu-ptr';
+import { convert, makeUnique, selectSystem, UniqueDevicePtr } from 'gpu-ptr';
 import { ALL_TYPES, assertSameBytes } from '../support/bytes.js';
 import { device, failure, strictDevice, valuesOf } from '../support/device.js';
 import { Dice } from '../support/dice.js';
@@ -199,4 +199,19 @@ test('selectSystem names where a copy runs', () => {
   expect(up).toBeInstanceOf(CrossSystem);
   expect([up.from.name, up.to.name]).toEqual(['host', 'device']);
   expect(up.rotate()).toBe(selectSystem(onDevice, new Uint8Array(4)));
+});
+
+test("a refusal of types or values names the pointer's label", () => {
+  using floats: any = makeUnique(device, Float32Array, 4, { label: 'floats' });
+  const calls = [
+    () => copy(new Uint8Array(1), floats),
+    () => convert(floats, new BigInt64Array(4) as any),
+    () => copy([1n], floats),
+    () => copy(new ArrayBuffer(3), floats),
+    () => fill(floats, 1n),
+  ];
+  for (const call of calls) expect(call).toThrow('"floats"');
+  expect(() => copy(floats, Object.freeze([0, 0, 0, 0]) as any)).toThrow(
+    failure('usage', 'frozen'),
+  );
 });

@@ -1,5 +1,5 @@
 import { ArenaResource, Batch, BufferUsage, copy, DevicePtr, fill, makeUnique } from 'gpu-ptr';
-import { onError, PoolResource, synchronize, trimScratch } from 'gpu-ptr';
+import { onError, PoolResource, synchronize, trimScratch, UniqueDevicePtr } from 'gpu-ptr';
 import { device, failure, lateErrors, strictDevice, valuesOf } from '../support/device.js';
 import { macrotask } from '../support/gc.js';
 import { injectOutOfMemory, MiB, spyOn, wrap } from '../support/wrappers.js';
@@ -59,21 +59,29 @@ describe('an allocation that runs out of memory', () => {
     });
     {
       using fault = hugeFails();
+      device.pushErrorScope('out-of-memory');
       using owner = huge(pool);
+      expect(await device.popErrorScope()).toEqual({ message: 'Injected: out of memory' });
       await expect(owner.ready()).rejects.toEqual(outOfMemory);
     }
     expect([pool.stats.reservedBytes, codes()]).toEqual([0, ['out-of-memory']]);
   });
 
-  test("is not blamed on a buffer that a user's resource has handed out before", async () => {
-    using slab = makeUnique(device, Uint8Array, 8);
-    const allocate = (byteLength) => {
-      device.createBuffer({ size: 64 * MiB, usage: BufferUsage.STORAGE }).destroy();
-      return { buffer: slab.buffer, byteOffset: 0, byteLength };
-    };
+  test("is blamed on the right buffer of a user's resource, whenever that was made", async () => {
     using fault = hugeFails();
-    using owner = makeUnique({ device, allocate, deallocate() {} }, Uint8Array.of(1));
-    expect([await valuesOf(owner), codes()]).toEqual([[1], ['out-of-memory']]);
+    const usage = BufferUsage.STORAGE | BufferUsage.COPY_SRC | BufferUsage.COPY_DST;
+    device.pushErrorScope('out-of-memory');
+    const slabs = [8, 64 * MiB].map((size) => device.createBuffer({ size, usage }));
+    await device.popErrorScope();
+    const resource = {
+      device,
+      allocate: (byteLength) => ({ buffer: slabs.shift(), byteOffset: 0, byteLength }),
+      deallocate: ({ buffer }) => buffer.destroy(),
+    };
+    using good = makeUnique(resource, Uint8Array.of(1));
+    using bad = huge(resource);
+    await expect(bad.ready()).rejects.toEqual(outOfMemory);
+    expect([await valuesOf(good), codes()]).toEqual([[1], ['out-of-memory']]);
   });
 
   test("takes the rest of an arena's slab out of use, and no other slab", async () => {
@@ -181,21 +189,43 @@ test('a borrowed buffer that is destroyed under a batch loses that batch alone',
 test("a lost write to a resource's memory is heard of by its owner and its borrower alike", async () => {
   using arena = new ArenaResource(device, { slabBytes: 4096 });
   const blocks = [1, 2, 3].map((n) => makeUnique(arena, new Uint32Array(64).fill(n)));
-  const views = blocks.map(({ buffer, byteOffset, length }) =>
-    DevicePtr.borrow(device, buffer, Uint32Array, { byteOffset, length }),
+  const views = blocks.map(({ byteOffset, length }) =>
+    DevicePtr.borrow(device, blocks[0].buffer, Uint32Array, { byteOffset, length }),
   );
   const gone = device.createBuffer({ size: 4, usage: BufferUsage.STORAGE });
   gone.destroy();
   for (const [written, read] of [
     [blocks, views],
     [views, blocks],
+    [views, views],
   ]) {
     copy(DevicePtr.borrow(device, gone, Uint32Array), written[1]);
     expect([await read[0].at(0).get(), await read[2].at(0).get()]).toEqual([1, 3]);
     await expect(read[1].read()).rejects.toEqual(failure('gpu-error', 'was lost'));
   }
-  expect(codes()).toEqual(['gpu-error', 'gpu-error']);
+  copy(
+    DevicePtr.borrow(device, gone, Uint32Array),
+    DevicePtr.borrow(device, blocks[0].buffer, Uint32Array),
+  );
+  for (const at of [1, 0, 2]) {
+    await expect(blocks[at].read()).rejects.toEqual(failure('gpu-error', 'was lost'));
+    expect(await blocks[at].at(0).get()).toBe(at + 1);
+  }
+  expect(codes()).toEqual(Array(4).fill('gpu-error'));
   blocks.forEach((owner) => owner.dispose());
+});
+
+test('a lost write is no business of the next owner of pooled memory, but is of a new adopter', async () => {
+  using pool = new PoolResource(device);
+  const gone = device.createBuffer({ size: 4, usage: BufferUsage.STORAGE });
+  gone.destroy();
+  const [pooled, dedicated] = [pool, device].map((from) => makeUnique(from, Uint32Array, 1));
+  for (const owner of [pooled, dedicated]) copy(DevicePtr.borrow(device, gone, Uint32Array), owner);
+  pooled.dispose();
+  using next = makeUnique(pool, Uint32Array.of(5));
+  using adopter = UniqueDevicePtr.adopt(device, dedicated.release(), Uint32Array);
+  await expect(adopter.read()).rejects.toEqual(failure('gpu-error', 'was lost'));
+  expect([await valuesOf(next), codes()]).toEqual([[5], ['gpu-error', 'gpu-error']]);
 });
 
 test('a failed submit never reads as what reused staging held before', async () => {

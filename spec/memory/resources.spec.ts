@@ -37,20 +37,39 @@ test("a user's resource that passes allocations on to a pool leaves a batch whol
     for (let turn = 0; turn < 3; turn++) {
       using owner = makeUnique(passing(pool, {}), Uint8Array, 4, { policy });
       fill(owner, turn, policy);
+      makeUnique(pool, Uint8Array, 4, { policy }).dispose();
     }
   }
   expect([spy.count('submit'), pool.stats.liveCount]).toEqual([1, 0]);
 });
 
-test("a resource's buffer can be adopted once its block has no owner", () => {
+test('a block can be adopted with a deleter that returns it, but not with one that destroys it', () => {
   using pool = new PoolResource(device);
-  const first = makeUnique(pool, Uint8Array, 4);
-  const { buffer } = first;
-  first.dispose();
-  const block = pool.allocate(4, { usage: buffer.usage });
-  const deleter = () => pool.deallocate(block);
-  UniqueDevicePtr.adopt(device, buffer, Uint8Array, { deleter }).dispose();
-  expect([block.buffer === buffer, pool.stats.liveCount]).toEqual([true, 0]);
+  const block = pool.allocate(4, storage);
+  const adopt = (deleter?) => UniqueDevicePtr.adopt(device, block.buffer, Uint8Array, { deleter });
+  expect(adopt).toThrow(failure('usage', 'has an owner already'));
+  adopt(() => pool.deallocate(block)).dispose();
+  expect(pool.stats.liveCount).toBe(0);
+});
+
+test("a buffer that a user's resource has got back can be adopted", () => {
+  const buffer = device.createBuffer({ size: 4, usage: 0x8c });
+  const allocate = (byteLength) => ({ buffer, byteOffset: 0, byteLength });
+  makeUnique({ device, allocate, deallocate() {} }, Uint8Array, 4).dispose();
+  using owner = UniqueDevicePtr.adopt(device, buffer, Uint8Array);
+  expect(owner.length).toBe(4);
+});
+
+test("a subclass's overrides are called, also from a resource over it", () => {
+  const calls = [];
+  class Logged extends PoolResource {
+    override allocate = (size, options) => (calls.push('allocate'), super.allocate(size, options));
+    override deallocate = (block) => (calls.push('deallocate'), super.deallocate(block));
+  }
+  using logged = new Logged(device);
+  using limit = new LimitResource(logged, { maxBytes: 4 });
+  for (const source of [logged, limit]) makeUnique(source, Uint8Array, 4).dispose();
+  expect(calls).toEqual(['allocate', 'deallocate', 'allocate', 'deallocate']);
 });
 
 describe('a pool', () => {
@@ -100,6 +119,20 @@ describe.each<[string, (upstream) => any]>([
     cycle(resource, KiB);
     expect(cycle(resource, 2 * KiB).byteLength).toBe(2 * KiB);
     expect(() => cycle(resource, 3 * KiB)).toThrow(failure('out-of-memory'));
+  });
+
+  test("submits a batch that keeps trimmed memory from a user's upstream, and no other", () => {
+    using limit = new LimitResource(device, { maxBytes: 2 * KiB });
+    using spy = spyOn(device);
+    const submits = [limit, passing(limit, {})].map((upstream) => {
+      using resource = over(upstream);
+      using policy = new Batch(device);
+      spy.log.length = 0;
+      makeUnique(resource, Uint8Array, KiB, { policy }).dispose();
+      using larger = makeUnique(resource, Uint8Array, 2 * KiB, { policy });
+      return spy.count('submit');
+    });
+    expect(submits).toEqual([0, 1]);
   });
 
   test("takes a user's error for a refusal, but not the library's other codes", () => {

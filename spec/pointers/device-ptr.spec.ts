@@ -89,6 +89,9 @@ test("size pads only an allocation's tail, and throws for what cannot be bound",
     expect(() => view.size).toThrow(failure('range', 'Cannot bind'));
   }
   expect(() => staging.size).toThrow(failure('usage', 'Cannot bind'));
+  const borrowed = (length) => DevicePtr.borrow(device, bytes.buffer, Uint8Array, { length });
+  expect(borrowed(257).size).toBe(260);
+  expect(() => borrowed(255).size).toThrow(failure('range', 'Cannot bind'));
 });
 
 test('a borrowed buffer is never freed', async () => {

@@ -122,9 +122,8 @@ export function injectOutOfMemory(device, doomed: (descriptor: GPUBufferDescript
     wrap(device, 'createBuffer', (create, descriptor) => {
       if (!doomed(descriptor)) return create(descriptor);
       if (descriptor.mappedAtCreation) throw new RangeError('Injected: cannot map');
-      scopes.findLast(({ filter }) => filter === 'out-of-memory').error ??= {
-        message: 'Injected: out of memory',
-      };
+      const scope = scopes.findLast(({ filter }) => filter === 'out-of-memory');
+      scope.error ??= { message: 'Injected: out of memory' };
       device.pushErrorScope('validation');
       const invalid = create({ ...descriptor, usage: descriptor.usage | 3 });
       void device.popErrorScope();
