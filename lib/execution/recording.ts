@@ -14,7 +14,8 @@ export interface Recording {
   readonly inbox: Inbox;
   /** The latest command, if it is not encoded yet and so can still take on more work. */
   readonly last: Command | undefined;
-  record(command: Command): void;
+  /** `workBytes` is what the command writes, if that can be enough to keep the GPU busy. */
+  record(command: Command, workBytes?: number): void;
   /** Declares what a command reads and writes, so that a failure reaches the right reads. */
   uses(source: Region | null, destination: Region): void;
   /** Marks a point where no scratch holds live data, so that a full batch may be submitted. */

@@ -14,6 +14,9 @@ import { Manifest, Verdicts, type Verdict } from './verdicts.js';
 /** A batch is full, and is submitted, when it reaches any of these. */
 const FULL = { commands: 4096, operations: 32768, uploadBytes: 16 * MiB, heldBytes: 256 * MiB };
 
+/** It is full too once it reaches both of these, so that the GPU works while more is recorded. */
+const BUSY = { commands: 64, workBytes: 64 * MiB };
+
 const NOTHING_FAILED: Verdict = Promise.resolve(null);
 
 /** The one order in which a device's operations take effect, and the commands yet to be submitted. */
@@ -26,6 +29,7 @@ export class Timeline implements Recording {
   #commands: Command[] = [];
   #manifest = new Manifest();
   #operations = 0;
+  #workBytes = 0;
   #inCallback = false;
 
   constructor(readonly device: GPUDevice) {
@@ -39,7 +43,8 @@ export class Timeline implements Recording {
     return this.#commands[this.#commands.length - 1];
   }
 
-  record(command: Command): void {
+  record(command: Command, workBytes = 0): void {
+    this.#workBytes += workBytes;
     this.#holds.batch ??= new Gate();
     this.#commands.push(command);
   }
@@ -55,6 +60,7 @@ export class Timeline implements Recording {
       !this.#inCallback &&
       this.#commands.length < FULL.commands &&
       this.#operations < FULL.operations &&
+      (this.#workBytes < BUSY.workBytes || this.#commands.length < BUSY.commands) &&
       this.inbox.byteLength < FULL.uploadBytes &&
       (this.#holds.batch?.heldBytes ?? 0) < FULL.heldBytes
     );
@@ -140,7 +146,7 @@ export class Timeline implements Recording {
       this.#commands.length > 0 ? this.verdicts.add(this.#manifest, this.#send()) : NOTHING_FAILED;
     this.#commands = [];
     this.#manifest = new Manifest();
-    this.#operations = 0;
+    this.#operations = this.#workBytes = 0;
     this.#holds.open(gate);
     this.loss.report();
     return verdict;

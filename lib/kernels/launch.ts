@@ -16,11 +16,14 @@ export function launchMove(recording: Recording, source: Region, destination: Re
   const { layout: to } = destination;
   if (source.type !== destination.type) {
     const plan = planConversion(from, to, [source.type, destination.type], limits);
-    recording.record(new Planned(buffer, destination.buffer, plan));
+    recording.record(new Planned(buffer, destination.buffer, plan), to.byteLength);
   } else if (isShort(source, limits) && isShort(destination, limits)) {
     addRange(recording, buffer, from.byteOffset, destination, limits);
   } else {
-    recording.record(new Planned(buffer, destination.buffer, planMove(from, to, limits)));
+    recording.record(
+      new Planned(buffer, destination.buffer, planMove(from, to, limits)),
+      to.byteLength,
+    );
   }
 }
 
@@ -45,7 +48,7 @@ export function launchFill(
   for (const { parameters } of plan) {
     for (let at = 0; at < words.length; at++) parameters[Field.pattern + at] = words[at]!;
   }
-  recording.record(new Planned(null, buffer, plan));
+  recording.record(new Planned(null, buffer, plan), layout.byteLength);
 }
 
 /** The lane with each byte moved `bytes` places up. */

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { ArenaResource, makeUnique, PoolResource } from 'gpu-ptr';
+import { ArenaResource, BufferUsage, makeUnique, PoolResource } from 'gpu-ptr';
 import { trackMemory } from 'gpu-ptr/testing';
 import { rawBuffer } from './by-hand.mjs';
 import { KiB, MiB, time } from './measure.mjs';
@@ -39,28 +39,35 @@ export async function allocation(device: GPUDevice) {
   using arena = new ArenaResource(device);
   row('1 MiB from a warm arena', await owned(arena, 20_000, MiB), RAW, large, 20);
 
-  const among = async (live: number) => {
-    const allocate = (index: number) =>
-      makeUnique(arena, Uint8Array, 1 + (index % 1000), { uninitialized: true });
-    const owners = Array.from({ length: live }, (_, index) => allocate(index));
+  // Each cycle frees a scattered one of the live allocations, and makes another in its place.
+  const among = async (live: number, { allocate, free }) => {
+    const sized = (index: number) => allocate(1 + (index % 1000));
+    const held = Array.from({ length: live }, (_, index) => sized(index));
     let turn = 0;
     const figure = await cycles(device, 5000, 1, () => {
       const index = (++turn * 7919) % live;
-      owners[index].dispose();
-      owners[index] = allocate(turn);
+      free(held[index]);
+      held[index] = sized(turn);
       return 1;
     });
     assert.equal(arena.stats.liveCount, live);
-    for (const owner of owners) owner.dispose();
+    held.forEach(free);
     return figure;
   };
-  row(
-    'an arena block among 100,000',
-    await among(100_000),
-    'among 10,000',
-    await among(10_000),
-    0.5,
-  );
+  const kinds = {
+    block: {
+      allocate: (size) => arena.allocate(size, { usage: BufferUsage.STORAGE }),
+      free: (block) => arena.deallocate(block),
+    },
+    owner: {
+      allocate: (size) => makeUnique(arena, Uint8Array, size, { uninitialized: true }),
+      free: (owner) => owner.dispose(),
+    },
+  };
+  for (const [name, kind] of Object.entries(kinds)) {
+    const few = await among(10_000, kind);
+    row(`an arena's ${name} among 100,000`, await among(100_000, kind), 'among 10,000', few, 0.5);
+  }
 
   using tracker = trackMemory({ device });
   row('4 KiB from the device, tracked', await owned(device, 1000, 4 * KiB), RAW, small, 0.1);

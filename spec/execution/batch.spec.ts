@@ -161,6 +161,8 @@ test.each<[string, number, (owner, turn: number, batch) => void]>([
       fill(owner.subarray(0, 1), 1, batch);
     },
   ],
+  ['long fills', 64, (owner, _, batch) => fill(owner.subarray(0, 2 * MiB), 1, batch)],
+  ['shorter fills', 128, (owner, _, batch) => fill(owner.subarray(0, MiB / 2), 1, batch)],
 ])('a batch that is full of %s is submitted', (_, count, record) => {
   using owner = makeUnique(device, Uint8Array, 4 * MiB);
   using batch = new Batch(device);
