@@ -15,7 +15,7 @@ type Groups = Map<number | GroupKind, GPUBindGroup>;
  * A bind group keeps its buffers' memory alive, so each is filed weakly under both of its buffers.
  * When the cache has taken its fill, it starts again from empty.
  */
-export class BindGroups {
+class BindGroups {
   readonly #device: GPUDevice;
   #cache = new WeakMap<DeviceBuffer, WeakMap<DeviceBuffer, Groups>>();
   #count = 0;

@@ -26,7 +26,7 @@ const BINDINGS: Record<GroupKind, GPUBufferBindingLayout[]> = {
 };
 
 /** A device's kernels, each compiled on first use. There are only so many, so all are kept. */
-export class Pipelines {
+class Pipelines {
   /** Whether parameters go straight into the pass. Otherwise they are read from a uniform buffer. */
   readonly immediates: boolean;
   readonly #device: GPUDevice;

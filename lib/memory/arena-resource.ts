@@ -4,7 +4,8 @@ import { limitsOf } from '../core/limits.js';
 import { FreeRanges, Range } from './free-ranges.js';
 import type { Block, MemorySource } from './memory-resource.js';
 import { Resource, type Placement } from './resource.js';
-import { deviceOf, Upstream } from './upstream.js';
+import { deviceOf } from './sources.js';
+import { Upstream } from './upstream.js';
 
 export interface ArenaOptions {
   /** The size of the buffers that blocks are cut from. 64 MiB by default. */

@@ -2,7 +2,8 @@ import { checkInteger, checkOptions } from '../core/checks.js';
 import { fail, named } from '../core/errors.js';
 import type { Block, MemoryResource, MemorySource } from './memory-resource.js';
 import { Resource } from './resource.js';
-import { deviceOf, givesZeros, passBlockUp, resourceOf, takeBlock } from './upstream.js';
+import { passBlockUp, takeBlock } from './blocks.js';
+import { deviceOf, givesZeros, resourceOf } from './sources.js';
 
 export interface LimitOptions {
   /** The most bytes that may be live at once. */

@@ -5,7 +5,8 @@ import { Recycler } from '../core/recycler.js';
 import type { Block, MemorySource } from './memory-resource.js';
 import { Resource, type Placement } from './resource.js';
 import { roundUpToClass } from './size-classes.js';
-import { deviceOf, Upstream } from './upstream.js';
+import { deviceOf } from './sources.js';
+import { Upstream } from './upstream.js';
 
 export interface PoolOptions {
   /** The most idle memory to keep; past it, the longest idle goes upstream. 256 MiB by default. */

@@ -4,7 +4,7 @@ import type { ElementInfo, ElementType, TypedArray } from '../core/element-types
 import { limitsOf } from '../core/limits.js';
 import { callSite } from '../core/tracking.js';
 import type { MemorySource } from '../memory/memory-resource.js';
-import { deviceOf } from '../memory/upstream.js';
+import { deviceOf } from '../memory/sources.js';
 import type { DevicePtr } from '../pointers/device-ptr.js';
 import { allocateManual, freeManual } from './malloc.js';
 import type { AllocateOptions } from './options.js';

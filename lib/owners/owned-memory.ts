@@ -6,7 +6,7 @@ import { leakReports, runReporting } from '../core/reports.js';
 import { tracking, type Claim } from '../core/tracking.js';
 import { holdsOf } from '../execution/holds.js';
 import type { Block, MemoryResource, MemorySource } from '../memory/memory-resource.js';
-import { giveBlock } from '../memory/upstream.js';
+import { giveBlock } from '../memory/blocks.js';
 import { unwatch, watch, type Watch } from './finalizer.js';
 
 /** An allocation that has to be freed. Its owners share it; the finalizer holds it for them. */
