@@ -43,7 +43,7 @@ export class Inbox {
 
   /** Captures `bytes` if `buffer` is the open page's and has room. Gives their offset, or -1. */
   append(bytes: Uint8Array, buffer: DeviceBuffer): number {
-    const page = this.#pages[this.#pages.length - 1];
+    const page = this.#pages.at(-1);
     return page?.target.buffer === buffer ? this.#write(page, bytes, LANE) : -1;
   }
 

@@ -40,7 +40,7 @@ export class Timeline implements Recording {
   }
 
   get last(): Command | undefined {
-    return this.#commands[this.#commands.length - 1];
+    return this.#commands.at(-1);
   }
 
   record(command: Command, workBytes = 0): void {

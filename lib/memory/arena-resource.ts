@@ -3,7 +3,7 @@ import { checkInteger, checkOptions } from '../core/checks.js';
 import { limitsOf } from '../core/limits.js';
 import { FreeRanges, Range } from './free-ranges.js';
 import type { Block, MemorySource } from './memory-resource.js';
-import { Resource, type Placement } from './resource.js';
+import { Resource } from './resource.js';
 import { deviceOf } from './sources.js';
 import { Upstream } from './upstream.js';
 
@@ -25,10 +25,6 @@ interface Slab {
   readonly heap: Heap;
   liveCount: number;
   failed: boolean;
-}
-
-interface Cut extends Placement {
-  readonly range: Range<Slab>;
 }
 
 /**
@@ -61,19 +57,18 @@ export class ArenaResource extends Resource {
   }
 
   /** @internal */
-  protected take(byteLength: number, usage: number): Cut {
+  protected take(byteLength: number, usage: number): Range<Slab> {
     const size = roundUp(Math.max(byteLength, 1), this.#alignment);
     let heap = this.#heaps.get(usage);
     if (!heap) this.#heaps.set(usage, (heap = { ranges: new FreeRanges(), spare: null }));
     const range = heap.ranges.take(size) ?? heap.ranges.cut(this.#newSlab(heap, size, usage), size);
     if (range === heap.spare) heap.spare = null;
     range.slab.liveCount++;
-    const { block } = range.slab;
-    return { buffer: block.buffer, byteOffset: block.byteOffset + range.start, range };
+    return range;
   }
 
   /** @internal */
-  protected takeBack({ range }: Cut): void {
+  protected takeBack(range: Range<Slab>): void {
     const { slab } = range;
     const { heap } = slab;
     if (!slab.failed) heap.ranges.free(range);
@@ -104,7 +99,7 @@ export class ArenaResource extends Resource {
     });
     const slab: Slab = { block, size, heap, liveCount: 0, failed: false };
     this.reservedBytes += size;
-    return new Range(slab, 0, size);
+    return new Range(slab, block.buffer, block.byteOffset, size);
   }
 
   #dropSpare(heap: Heap): void {

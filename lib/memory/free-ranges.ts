@@ -9,7 +9,8 @@ export class Range<Slab> {
 
   constructor(
     readonly slab: Slab,
-    public start: number,
+    readonly buffer: GPUBuffer,
+    public byteOffset: number,
     public size: number,
   ) {}
 }
@@ -29,7 +30,7 @@ export class FreeRanges<Slab> {
   /** Shortens a range that is in use to `size`, and frees the rest. */
   cut(range: Range<Slab>, size: number): Range<Slab> {
     if (range.size === size) return range;
-    const rest = new Range(range.slab, range.start + size, range.size - size);
+    const rest = new Range(range.slab, range.buffer, range.byteOffset + size, range.size - size);
     link(rest, range.after);
     link(range, rest);
     range.size = size;
@@ -42,7 +43,7 @@ export class FreeRanges<Slab> {
     const { before, after } = range;
     if (before && before.slot >= 0) {
       this.remove(before);
-      range.start = before.start;
+      range.byteOffset = before.byteOffset;
       range.size += before.size;
       link(before.before, range);
     }
