@@ -39,13 +39,13 @@ export async function allocation(device: GPUDevice) {
   using arena = new ArenaResource(device);
   row('1 MiB from a warm arena', await owned(arena, 20_000, MiB), RAW, large, 20);
 
-  // Each cycle frees a scattered one of the live allocations, and makes another in its place.
-  const among = async (live: number, { allocate, free }) => {
+  // Each cycle frees the live allocation `step` places on, and makes another in its place.
+  const among = async (live: number, step: number, { allocate, free }) => {
     const sized = (index: number) => allocate(1 + (index % 1000));
     const held = Array.from({ length: live }, (_, index) => sized(index));
     let turn = 0;
     const figure = await cycles(device, 5000, 1, () => {
-      const index = (++turn * 7919) % live;
+      const index = (++turn * step) % live;
       free(held[index]);
       held[index] = sized(turn);
       return 1;
@@ -65,8 +65,11 @@ export async function allocation(device: GPUDevice) {
     },
   };
   for (const [name, kind] of Object.entries(kinds)) {
-    const few = await among(10_000, kind);
-    row(`an arena's ${name} among 100,000`, await among(100_000, kind), 'among 10,000', few, 0.5);
+    for (const [order, step] of Object.entries({ 'in turn': 1, scattered: 7919 })) {
+      const few = await among(10_000, step, kind);
+      const many = await among(100_000, step, kind);
+      row(`an arena's ${name} among 100,000, ${order}`, many, 'among 10,000', few, 0.5);
+    }
   }
 
   using tracker = trackMemory({ device });

@@ -1,5 +1,5 @@
 import { Batch, copy, fill, makeUnique } from 'gpu-ptr';
-import { bareKernelCopy, submit } from './by-hand.mjs';
+import { bareKernelCopy, submit, submitChecked } from './by-hand.mjs';
 import { assertSame, KiB, noise, repeat, time } from './measure.mjs';
 import { each, row } from './table.mjs';
 
@@ -37,9 +37,9 @@ function scattering(device: GPUDevice, count: number, size: number) {
     oneEncoder: () =>
       measure(() => submit(device, (e) => repeat(count, (i) => encodePiece(e, i))())),
     aSubmitEach: () => measure(repeat(count, (i) => submit(device, (e) => encodePiece(e, i)))),
-    aKernelEach() {
+    aKernelEach(send: typeof submit) {
       const encode = bareKernelCopy(device, source, target);
-      return measure(repeat(count, (i) => submit(device, (e) => encode(e, i * size, places[i]))));
+      return measure(repeat(count, (i) => send(device, (e) => encode(e, i * size, places[i]))));
     },
     writes: () =>
       measure(repeat(count, (i) => device.queue.writeBuffer(target, places[i], pieces[i]))),
@@ -63,8 +63,8 @@ export async function batches(device: GPUDevice) {
   const alone = await lone.loneCopies();
   const own = '`copyBufferToBuffer`, own submit';
   row('a 4 KiB copy with no policy', alone, own, await lone.aSubmitEach(), 1 / 1.5);
-
-  row('the same', alone, 'a bare kernel, own submit', await lone.aKernelEach());
+  row('the same', alone, 'a bare kernel, own submit', await lone.aKernelEach(submit));
+  row('the same', alone, 'that kernel in an error scope', await lone.aKernelEach(submitChecked));
 
   using few = scattering(device, 10_000, 256);
   using many = scattering(device, 100_000, 256);

@@ -1,4 +1,5 @@
 // The baselines: what a careful programmer writes with WebGPU alone.
+import assert from 'node:assert/strict';
 
 export const rawBuffer = (device: GPUDevice, size: number) =>
   device.createBuffer({
@@ -10,6 +11,13 @@ export function submit(device: GPUDevice, encode: (encoder: GPUCommandEncoder) =
   const encoder = device.createCommandEncoder();
   encode(encoder);
   device.queue.submit([encoder.finish()]);
+}
+
+/** The only way to learn that one submit failed. */
+export function submitChecked(device: GPUDevice, encode: (encoder: GPUCommandEncoder) => void) {
+  device.pushErrorScope('validation');
+  submit(device, encode);
+  void device.popErrorScope().then(assert.ifError);
 }
 
 const OPERANDS = `
