@@ -35,6 +35,9 @@ export const tracking = {
   openedDevices: new Set<WeakRef<GPUDevice>>(),
 };
 
+/** Each frame of a stack costs, and a compiled `using` puts up to this many before the scope's. */
+export const USING_DEPTH = 4;
+
 /** The stack at the call of `entry`, or the empty string while no check runs. */
 export function callSite(entry: EntryPoint, depth?: number): string {
   return tracking.hook?.stackAbove(entry, depth) ?? '';

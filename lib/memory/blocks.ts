@@ -26,9 +26,8 @@ export function takeBlock(
     const { byteOffset } = block;
     buffer.probe(label);
     const fits = block.byteLength >= byteLength && byteOffset + byteLength <= buffer.size;
-    if (fits && byteOffset >= 0 && byteOffset % BLOCK_ALIGNMENT === 0) {
-      if ((buffer.usage & usage) === usage) return block;
-    }
+    const aligned = byteOffset >= 0 && byteOffset % BLOCK_ALIGNMENT === 0;
+    if (fits && aligned && (buffer.usage & usage) === usage) return block;
     return fail(
       'usage',
       `${named(label)} needs ${byteLength} bytes with usage ${usage} at a multiple of ` +

@@ -3,14 +3,11 @@ import { wrongType } from '../core/checks.js';
 import type { Deleter } from '../core/deleters.js';
 import type { TypedArray } from '../core/element-types.js';
 import { fail, named } from '../core/errors.js';
-import { callSite, tracking, type Claim, type EntryPoint } from '../core/tracking.js';
+import { callSite, tracking, USING_DEPTH, type Claim, type EntryPoint } from '../core/tracking.js';
 import { memoryReturned } from '../execution/synchronize.js';
 import { DevicePtr } from '../pointers/device-ptr.js';
 import type { Holding } from './allocate.js';
 import type { OwnedMemory } from './owned-memory.js';
-
-/** Each frame of a stack costs, and a compiled `using` puts up to this many before the scope's. */
-const USING_DEPTH = 4;
 
 /** How an owner came to be empty, for the error that its next use gets. */
 interface Vacancy {

@@ -1,10 +1,9 @@
-import type { EntryPoint } from '../core/tracking.js';
+import { USING_DEPTH, type EntryPoint } from '../core/tracking.js';
 
 /** A frame as V8 writes it, or as the other engines do. */
 const FRAME = /^\s+at |@/;
 /** What stands between a `using` scope's end and the disposal, once it is compiled. */
 const DISPOSAL = /__disposeResources|__callDispose/;
-const DISPOSAL_DEPTH = 4;
 /** Runners and runtimes put their own frames under a test's. */
 const NOT_USERS = /[\\/]node_modules[\\/]|\bnode:|<anonymous>\)?$|\(index \d+\)$/;
 
@@ -44,7 +43,7 @@ function positions(_: Error, sites: NodeJS.CallSite[]): string {
 function trimmed(stack: string): string {
   const frames = stack.split('\n').filter((line) => FRAME.test(line));
   let first = 0;
-  frames.slice(0, DISPOSAL_DEPTH).forEach((frame, index) => {
+  frames.slice(0, USING_DEPTH).forEach((frame, index) => {
     if (DISPOSAL.test(frame)) first = index + 1;
   });
   return frames.slice(first).join('\n');
