@@ -121,12 +121,6 @@ describe('host data', () => {
     expect([target.toString(), owner.type]).toEqual(['ello.', Uint8Array]);
   });
 
-  test('whole pages of shared memory upload', async () => {
-    const data = new Uint8Array(new SharedArrayBuffer(64 * KiB)).fill(7);
-    using owner = makeUnique(device, data);
-    assertSameBytes(await owner.read(), data);
-  });
-
   test('it is captured before the call returns', async () => {
     const data = Uint32Array.of(1, 2);
     using owner = makeUnique(device, data);

@@ -1,11 +1,9 @@
 import { ArenaResource, Batch, copy, fill, makeUnique, PoolResource, synchronize } from 'gpu-ptr';
 import { assertSameBytes } from '../support/bytes.js';
-import { device, failure, strictDevice, valuesOf } from '../support/device.js';
+import { device, failure, strictDevice, valuesOf, words } from '../support/device.js';
 import { Dice } from '../support/dice.js';
 import { doubler, submit } from '../support/shaders.js';
 import { KiB, MiB, NO_IMMEDIATES, shrink, spyOn, TINY_LIMITS, wrap } from '../support/wrappers.js';
-
-const words = (...values) => makeUnique(device, Uint32Array.from(values));
 
 test("with no policy, the user's next submit sees the result", async () => {
   using owner = words(0);

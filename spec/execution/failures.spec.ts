@@ -8,6 +8,13 @@ const words = (label, ...values) => makeUnique(device, Uint32Array.from(values),
 const codes = () => lateErrors.splice(0).map(({ code }) => code);
 const hugeFails = () => injectOutOfMemory(device, ({ size }) => size >= 64 * MiB);
 
+/** A view of a destroyed buffer, which fails any submit that uses it. */
+function destroyed(label = '') {
+  const buffer = device.createBuffer({ size: 4, usage: BufferUsage.STORAGE, label });
+  buffer.destroy();
+  return DevicePtr.borrow(device, buffer, Uint32Array);
+}
+
 describe('an allocation that runs out of memory', () => {
   const outOfMemory = failure('out-of-memory', `${64 * MiB} bytes of "huge"`);
   const huge = (source) =>
@@ -192,21 +199,17 @@ test("a lost write to a resource's memory is heard of by its owner and its borro
   const views = blocks.map(({ byteOffset, length }) =>
     DevicePtr.borrow(device, blocks[0].buffer, Uint32Array, { byteOffset, length }),
   );
-  const gone = device.createBuffer({ size: 4, usage: BufferUsage.STORAGE });
-  gone.destroy();
+  const gone = destroyed();
   for (const [written, read] of [
     [blocks, views],
     [views, blocks],
     [views, views],
   ]) {
-    copy(DevicePtr.borrow(device, gone, Uint32Array), written[1]);
+    copy(gone, written[1]);
     expect([await read[0].at(0).get(), await read[2].at(0).get()]).toEqual([1, 3]);
     await expect(read[1].read()).rejects.toEqual(failure('gpu-error', 'was lost'));
   }
-  copy(
-    DevicePtr.borrow(device, gone, Uint32Array),
-    DevicePtr.borrow(device, blocks[0].buffer, Uint32Array),
-  );
+  copy(gone, DevicePtr.borrow(device, blocks[0].buffer, Uint32Array));
   for (const at of [1, 0, 2]) {
     await expect(blocks[at].read()).rejects.toEqual(failure('gpu-error', 'was lost'));
     expect(await blocks[at].at(0).get()).toBe(at + 1);
@@ -217,10 +220,9 @@ test("a lost write to a resource's memory is heard of by its owner and its borro
 
 test('a lost write is no business of the next owner of pooled memory, but is of a new adopter', async () => {
   using pool = new PoolResource(device);
-  const gone = device.createBuffer({ size: 4, usage: BufferUsage.STORAGE });
-  gone.destroy();
+  const gone = destroyed();
   const [pooled, dedicated] = [pool, device].map((from) => makeUnique(from, Uint32Array, 1));
-  for (const owner of [pooled, dedicated]) copy(DevicePtr.borrow(device, gone, Uint32Array), owner);
+  for (const owner of [pooled, dedicated]) copy(gone, owner);
   pooled.dispose();
   using next = makeUnique(pool, Uint32Array.of(5));
   using adopter = UniqueDevicePtr.adopt(device, dedicated.release(), Uint32Array);
@@ -231,21 +233,13 @@ test('a lost write is no business of the next owner of pooled memory, but is of 
 test('a failed submit never reads as what reused staging held before', async () => {
   using earlier = words('earlier', 7);
   await earlier.read();
-  const buffer = device.createBuffer({ size: 4, usage: BufferUsage.STORAGE });
-  buffer.destroy();
-  await expect(DevicePtr.borrow(device, buffer, Uint32Array).read()).rejects.toEqual(
-    failure('gpu-error'),
-  );
+  await expect(destroyed().read()).rejects.toEqual(failure('gpu-error'));
   expect(codes()).toEqual(['gpu-error']);
 });
 
 test('of two failed submits, a read and synchronize report the first', async () => {
   using target = words('target', 1);
-  for (const label of ['first', 'second']) {
-    const buffer = device.createBuffer({ size: 4, usage: BufferUsage.STORAGE, label });
-    buffer.destroy();
-    copy(DevicePtr.borrow(device, buffer, Uint32Array), target);
-  }
+  for (const label of ['first', 'second']) copy(destroyed(label), target);
   await expect(target.read()).rejects.toEqual(failure('gpu-error', 'first'));
   await expect(synchronize(device)).rejects.toEqual(failure('gpu-error', 'first'));
   expect(codes()).toEqual(['gpu-error', 'gpu-error']);

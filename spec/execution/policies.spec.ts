@@ -1,9 +1,7 @@
 import { Batch, copy, deviceSystem, ExecutionPolicy, fill, makeUnique } from 'gpu-ptr';
 import { PoolResource, recordInto } from 'gpu-ptr';
-import { device, failure, lateErrors, strictDevice, valuesOf } from '../support/device.js';
+import { device, failure, lateErrors, strictDevice, valuesOf, words } from '../support/device.js';
 import { spyOn } from '../support/wrappers.js';
-
-const words = (...values) => makeUnique(device, Uint32Array.from(values));
 
 /** Each runs `record` under its policy, submits, and ends the scope. */
 const POLICIES = {

@@ -1,4 +1,4 @@
-import { onError, synchronize } from 'gpu-ptr';
+import { makeUnique, onError, synchronize } from 'gpu-ptr';
 import { openDevice, type DisposableDevice } from 'gpu-ptr/node';
 
 /** The file's device. A test fails if it leaves an error that WebGPU or `onError` reported. */
@@ -45,3 +45,5 @@ export function failure(code: string, message: RegExp | string = '') {
 }
 
 export const valuesOf = async (pointer) => [...(await pointer.read())];
+
+export const words = (...values) => makeUnique(device, Uint32Array.from(values));
