@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
+import type { Page } from 'playwright-core';
 import { root } from '../support/child.js';
 import { serve, withPage } from './chromium.js';
 import { Project } from './project.js';
@@ -83,17 +84,38 @@ describe('a browser project, without the optional webgpu package', () => {
   });
 });
 
+/**
+ * Counts the bright pixels in a screenshot of the canvas, whose background is dark. A WebGPU canvas
+ * cannot be read back once its frame has been presented, so the page decodes a screenshot.
+ */
+async function litPixels(page: Page): Promise<number> {
+  const screenshot = await page.locator('canvas').screenshot();
+  return page.evaluate(
+    async (png) => {
+      const image = await createImageBitmap(await (await fetch(png)).blob());
+      const context = new OffscreenCanvas(image.width, image.height).getContext('2d');
+      context.drawImage(image, 0, 0);
+      const { data } = context.getImageData(0, 0, image.width, image.height);
+      let lit = 0;
+      for (let at = 0; at < data.length; at += 4) {
+        if (Math.max(data[at], data[at + 1], data[at + 2]) >= 128) lit++;
+      }
+      return lit;
+    },
+    `data:image/png;base64,${screenshot.toString('base64')}`,
+  );
+}
+
 test('the example draws its particles, and shows the report once it is made to leak', async () => {
   using server = await serve(root, 'docs/examples/browser');
   await withPage(async (page) => {
     await page.goto(server.url);
-    const blank = await page.locator('canvas').evaluate((canvas: HTMLCanvasElement) => {
-      const { width, height } = canvas;
-      return Object.assign(document.createElement('canvas'), { width, height }).toDataURL().length;
-    });
     await page.waitForFunction("Number(document.querySelector('#frames').textContent) > 20");
     expect(await page.locator('pre').textContent()).toBe('');
-    expect((await page.locator('canvas').screenshot()).length).toBeGreaterThan(3 * blank);
+    // The example draws 20,000 particles of one pixel each, and some of them overlap.
+    const lit = await litPixels(page);
+    expect(lit).toBeGreaterThan(10_000);
+    expect(lit).toBeLessThanOrEqual(20_000);
     await page.getByRole('checkbox').check();
     await page.getByText(/\d+ leaks.*"sample".*main\.mts/s).waitFor();
   });
