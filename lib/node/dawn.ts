@@ -7,10 +7,18 @@ interface Dawn {
   readonly globals: Record<string, unknown>;
 }
 
-/** What belongs to the process, and so outlives each sandbox that a test runner loads this in. */
+/**
+ * State that must exist once per process. A test runner loads this module afresh for each test
+ * file, so the state is kept on Node's `process` object and not in a variable of the module.
+ */
 interface Shared {
-  /** Dawn crashes if an instance is collected while any of its objects lives, so none ever is. */
+  /**
+   * Every Dawn instance made so far, keyed by the environment variables that it was made with. They
+   * are kept for good, because Dawn crashes if one is garbage-collected while any adapter, device
+   * or buffer that came from it is still alive.
+   */
   readonly instances: Map<string, GPU>;
+  /** Whether the notice about using a software adapter has been printed. */
   saidSoftware: boolean;
 }
 
@@ -40,7 +48,7 @@ export async function requestAdapter(
   }
   for (const environment of driverEnvironments()) {
     const adapter = await withEnvironment(environment, () => {
-      // An instance looks for drivers once, so each environment needs its own.
+      // A Dawn instance searches for drivers only once, so each set of variables needs a new one.
       const key = JSON.stringify(environment);
       const gpu = shared.instances.get(key) ?? dawn.create([]);
       shared.instances.set(key, gpu);

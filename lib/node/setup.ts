@@ -34,7 +34,10 @@ function adviceElsewhere(): string {
     : "Install your GPU's driver: Dawn needs Metal or Direct3D 12 here.";
 }
 
-/** Needs no root: apt keeps its lists in a temporary folder, and the package is only unpacked. */
+/**
+ * Downloads Debian's package and moves SwiftShader's files from it into `folder`. This needs no
+ * root, because apt is told to keep its lists in a temporary folder and nothing is installed.
+ */
 function unpackSwiftShader(folder: string): void {
   mkdirSync(dirname(folder), { recursive: true });
   const work = mkdtempSync(`${folder}-`);
@@ -57,7 +60,7 @@ function unpackSwiftShader(folder: string): void {
     for (const file of Object.values(SWIFTSHADER_FILES)) {
       renameSync(join(work, 'files', DEBIAN_CHROMIUM, file), join(kept, file));
     }
-    // One rename, so that an interrupted run leaves no half of a driver.
+    // The files arrive in a single rename, so an interrupted run cannot leave an incomplete driver.
     rmSync(folder, { recursive: true, force: true });
     renameSync(kept, folder);
   } finally {
