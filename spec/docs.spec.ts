@@ -32,10 +32,13 @@ test('every snippet and example compiles', () => {
       writeFileSync(join(folder, `${path.replace(/\W/g, '-')}-${at}.mts`), code);
     });
   }
-  const count = readdirSync(folder).length;
+  const written = readdirSync(folder).map((name) => join(folder, name));
+  const listed = node([require.resolve('typescript/bin/tsc'), '-p', 'docs', '--listFilesOnly']);
   const result = node([require.resolve('typescript/bin/tsc'), '-p', 'docs']);
   rmSync(folder, { recursive: true });
-  expect(count).toBeGreaterThan(pages.length);
+  expect(written.length).toBeGreaterThan(pages.length);
+  // The compiler says nothing when a pattern in `include` matches no file.
+  expect(listed.stdout.split('\n')).toEqual(expect.arrayContaining(written));
   expect(result).toMatchObject({ status: 0, output: '' });
 });
 

@@ -95,6 +95,13 @@ describe('host data', () => {
   shared.set([1, 0, 2, 0]);
   const bytes = () => Uint8Array.of(9, 1, 0, 2, 0);
 
+  /** Reads the 16-bit words of any kind of host data without the library's help. */
+  const wordsIn = (data) => {
+    if (Array.isArray(data)) return data;
+    const view = new DataView(data.buffer ?? data, data.byteOffset ?? 0);
+    return [view.getUint16(0, true), view.getUint16(2, true)];
+  };
+
   test.each([
     ['an array of numbers', [1, 2]],
     ['an ArrayBuffer', bytes().buffer.slice(1)],
@@ -108,7 +115,9 @@ describe('host data', () => {
     copy(data, owner);
     expect(await valuesOf(owner)).toEqual([1, 2]);
     await copy(Uint16Array.of(0, 0), data);
+    expect(wordsIn(data)).toEqual([0, 0]);
     await copy(owner, data);
+    expect(wordsIn(data)).toEqual([1, 2]);
     const seen = new Uint16Array(2);
     await copy(data, seen);
     expect([...seen]).toEqual([1, 2]);

@@ -17,6 +17,9 @@ test('a strided fill of bytes leaves their neighbours alone', async () => {
   using bytes = makeUnique(device, Uint8Array, 7);
   fill(bytes.strided(3), 9);
   expect(await valuesOf(bytes)).toEqual([9, 0, 0, 9, 0, 0, 9]);
+  // Neighbours that are zero would not show a fill that cleared them.
+  fill(bytes.add(1).strided(3), 5);
+  expect(await valuesOf(bytes)).toEqual([9, 5, 0, 9, 5, 0, 9]);
 });
 
 test.each([

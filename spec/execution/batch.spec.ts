@@ -126,7 +126,11 @@ test('a copy that follows its like is checked like any other', () => {
     copy(source, b, batch);
     expect(() => copy(source, b.add(1), batch)).toThrow(failure('range'));
     expect(() => copy(source, b, {} as any)).toThrow(failure('usage'));
-    batch.encode(() => expect(() => copy(source, b, batch)).toThrow(failure('usage', 'encode()')));
+    const inside = jest.fn(() => {
+      expect(() => copy(source, b, batch)).toThrow(failure('usage', 'encode()'));
+    });
+    batch.encode(inside);
+    expect(inside).toHaveBeenCalledTimes(1);
   }
 });
 
@@ -245,12 +249,14 @@ describe('encode', () => {
       () => words(1),
       () => makeUnique(pool, Uint8Array, 4, { policy }),
     ];
-    policy.encode(() => {
+    const inside = jest.fn(() => {
       for (const call of calls) expect(call).toThrow(failure('usage', 'encode()'));
       expect(spy.count('createBuffer')).toBe(0);
       makeUnique(pool, Uint8Array, 4, { policy, uninitialized: true }).dispose();
       makeUnique(device, Uint8Array.of(1), { staging: 'upload' }).dispose();
     });
+    policy.encode(inside);
+    expect(inside).toHaveBeenCalledTimes(1);
     policy.submit();
   });
 });

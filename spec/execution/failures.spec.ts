@@ -351,7 +351,10 @@ test("the user's error scopes and listener see their own errors and none of the 
     using owner = makeUnique(device, Uint8Array, 64 * MiB);
     using staging = makeUnique(device, Uint8Array, 64 * MiB, { staging: 'download' });
     copy(new Uint8Array(100_000), owner);
-    await Promise.allSettled([owner.at(0).get(), staging.mapAsync()]);
+    const results = await Promise.allSettled([owner.at(0).get(), staging.mapAsync()]);
+    expect(results).toEqual(
+      Array(2).fill({ status: 'rejected', reason: failure('out-of-memory') }),
+    );
   };
   const heard = [];
   using listening = onError((error) => heard.push(error));

@@ -157,7 +157,11 @@ test('frames reuse their scratch, and an encode callback cannot record', () => {
     const { policy, finish } = scope();
     copy([1, 2], owner, policy);
     using batch = new Batch(device);
-    batch.encode(() => expect(() => fill(owner, 1, policy)).toThrow(failure('usage', 'encode()')));
+    const inside = jest.fn(() => {
+      expect(() => fill(owner, 1, policy)).toThrow(failure('usage', 'encode()'));
+    });
+    batch.encode(inside);
+    expect(inside).toHaveBeenCalledTimes(1);
     finish();
   };
   frame();

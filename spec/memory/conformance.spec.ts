@@ -57,7 +57,7 @@ describe.each(STACKS)('%s', (stack) => {
     disposeAll();
     spy[Symbol.dispose]();
     expect(spy.liveBytes() - spy.liveBytes('gpu-ptr scratch')).toBe(0);
-    for (const { stats } of layers.filter((layer) => layer.stats)) {
+    for (const { stats } of layers.filter((layer) => !(layer instanceof OffsetResource))) {
       expect(stats).toMatchObject({ liveBytes: 0, liveCount: 0, reservedBytes: 0 });
     }
   });

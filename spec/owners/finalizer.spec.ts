@@ -23,6 +23,7 @@ test('a forgotten owner or malloc is reported and freed', async () => {
   (() => void forgotten(device))();
   (() => void forgotten(device, { staging: 'upload' }))();
   (() => void ignoreLeak(malloc(device, 8, { label: 'lost' })))();
+  expect(spy.liveBytes('lost')).toBe(24);
   await collect();
   const leak = {
     label: 'lost',
@@ -33,9 +34,15 @@ test('a forgotten owner or malloc is reported and freed', async () => {
 });
 
 test('a disposed owner is not reported', async () => {
-  (() => forgotten(device).dispose())();
-  (() => forgotten(device).release().destroy())();
+  const ended = (end) => {
+    const owner = forgotten(device);
+    end(owner);
+    return new WeakRef(owner);
+  };
+  const owners = [ended((owner) => owner.dispose()), ended((owner) => owner.release().destroy())];
   await collect();
+  // An owner that was not collected could not have been reported in any case.
+  expect(owners.map((owner) => Boolean(owner.deref()))).toEqual([false, false]);
   expect(leaks).toEqual([]);
 });
 

@@ -16,7 +16,7 @@ export async function uploads(device: GPUDevice, pieces: number) {
   let growth = 0;
   for (let piece = 1; piece <= pieces; piece++) {
     copy(data.fill(piece), target);
-    if (piece % 64 !== 0) continue;
+    if (piece % 64 !== 0 && piece < pieces) continue;
     growth = Math.max(growth, process.memoryUsage.rss() - before);
     assert(growth < MAX_GROWTH, `The process grew by ${growth} bytes in ${piece} uploads`);
     if (waiting) await synchronize(device);

@@ -81,7 +81,9 @@ export function shrink<T extends GPUDevice>(device: T, lower: Record<string, num
   });
   wrap(device, 'createBindGroup', (original, descriptor) => {
     for (const { resource } of descriptor.entries) {
-      within('maxStorageBufferBindingSize', resource.size);
+      // A binding with no size reaches to the end of its buffer.
+      const size = resource.size ?? resource.buffer.size - (resource.offset ?? 0);
+      within('maxStorageBufferBindingSize', size);
     }
     return original(descriptor);
   });

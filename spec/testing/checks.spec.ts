@@ -2,6 +2,7 @@ import { compileFunction } from 'node:vm';
 import * as gpu from 'gpu-ptr';
 import { BufferUsage, makeShared, makeUnique, UniqueDevicePtr } from 'gpu-ptr';
 import { checkAllocationFailures, checkLeaks, ignoreLeak, trackMemory } from 'gpu-ptr/testing';
+import { root } from '../support/child.js';
 import { device, failure } from '../support/device.js';
 import { collect, macrotask } from '../support/gc.js';
 
@@ -28,6 +29,7 @@ test('a check finds exactly what was made inside it and not freed', async () => 
   expect(error).toEqual(failure('leak', /^1 leak, 32 bytes/));
   expect(error.leaks).toEqual([{ label: 'forgotten', byteLength: 32, stack }]);
   expect(error.leaks[0].stack).not.toMatch(/lib\/(testing|owners)/);
+  expect(error.leaks[0].stack).not.toContain(`${root}/lib/`);
   expect([tracker.liveBytes, tracker.peakBytes]).toEqual([32, 112]);
 });
 

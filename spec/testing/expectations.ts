@@ -31,9 +31,10 @@ export function expectOutcomes(failures: Record<string, string>, patterns: objec
 /** Reads the JSON report that Jest and Vitest share. */
 export function failuresIn(report: string) {
   const [{ assertionResults, message }] = JSON.parse(report).testResults;
-  const entries = assertionResults.map(({ title, failureMessages }) => [
+  const entries = assertionResults.map(({ title, status, failureMessages }) => [
     title,
-    failureMessages.join(),
+    // A test that was skipped has no failure message either, but must not count as a pass.
+    failureMessages.join() || (status === 'passed' ? '' : status),
   ]);
   return { failures: Object.fromEntries(entries), message };
 }
