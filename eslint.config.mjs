@@ -12,6 +12,9 @@ const LAYERS = [
   ['kernels'],
   ['memory'],
   ['execution'],
+  ['commands'],
+  ['lifetime'],
+  ['device'],
   ['core'],
 ];
 

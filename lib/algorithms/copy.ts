@@ -40,7 +40,7 @@ export function copy(
   source: unknown,
   destination: unknown,
   policy?: ExecutionPolicy,
-): Promise<void> | undefined {
+): Promise<void> | void {
   const from = operandOf('the source', source);
   const to = operandOf('the destination', destination);
   checkSameType(from, to);
@@ -72,6 +72,6 @@ export function convert(
   source: unknown,
   destination: unknown,
   policy?: ExecutionPolicy,
-): Promise<void> | undefined {
+): Promise<void> | void {
   return route(operandOf('the source', source), operandOf('the destination', destination), policy);
 }

@@ -2,10 +2,10 @@ import { wrongType } from '../core/checks.js';
 import { typeOfArray } from '../core/element-types.js';
 import type { AnyArray, ElementOf, TypedArray } from '../core/element-types.js';
 import { bytesOf, checkScalar, isBinary, type RawBytes } from '../core/host-data.js';
-import { checkPolicy, type ExecutionPolicy } from '../execution/policy.js';
-import { DevicePtr } from '../pointers/device-ptr.js';
+import { targetOf, type ExecutionPolicy } from '../execution/policy.js';
+import { DevicePtr, liveRegion } from '../pointers/device-ptr.js';
 import { checkPattern, fillWithPattern, fillWithValue } from '../transfer/operations.js';
-import { tiled } from '../transfer/repeat.js';
+import { tiled } from '../transfer/record-fill.js';
 
 /**
  * Sets every element to a value, converted as a typed array would. Or repeats a pattern: the bytes
@@ -20,15 +20,15 @@ export function fill<T extends TypedArray>(
   const pattern =
     typeof valueOrPattern === 'object' && isBinary(valueOrPattern) && bytesOf(valueOrPattern);
   if (destination instanceof DevicePtr) {
-    if (pattern) fillWithPattern(destination.live(), pattern, policy);
-    else fillWithValue(destination.live(), valueOrPattern, policy);
+    if (pattern) fillWithPattern(liveRegion(destination), pattern, policy);
+    else fillWithValue(liveRegion(destination), valueOrPattern, policy);
     return;
   }
   const type =
     typeOfArray(destination) ??
     wrongType('the destination', 'a DevicePtr or a typed array', destination);
   const bytes = bytesOf(destination);
-  checkPolicy(policy, null);
+  targetOf(policy, null);
   if (pattern) {
     checkPattern(pattern, bytes.length, 'host data');
     bytes.set(tiled(pattern, bytes.length));

@@ -1,9 +1,8 @@
+import { Region } from '../commands/region.js';
 import { checkInteger, wrongType } from '../core/checks.js';
 import type { TypedArray } from '../core/element-types.js';
-import { Region } from '../core/region.js';
 import type { ExecutionPolicy } from '../execution/policy.js';
-import { timelineOf } from '../execution/timeline.js';
-import { DevicePtr } from '../pointers/device-ptr.js';
+import { TOKEN, viewOf, type DevicePtr } from '../pointers/device-ptr.js';
 import type { ConvertSource } from './copy.js';
 import { lengthOf, operandOf, startOf, type Operand } from './operands.js';
 import { route } from './route.js';
@@ -62,10 +61,10 @@ function convertAndAdvance(
   const to = operandOf('the destination', destination);
   const type = to.type ?? wrongType('the destination', 'a DevicePtr or a typed array', destination);
   const count = countOf(lengthOf(source, source.type ?? type));
-  const { lease } = destination as DevicePtr;
+  const token = (destination as DevicePtr)[TOKEN];
   const written = route(startOf(source, count, source.type ?? type), to, policy);
-  if (to instanceof Region) return DevicePtr.over(to.slice(count, to.length - count), lease);
+  if (to instanceof Region) return viewOf(to.slice(count, to.length - count), token);
   const rest = (destination as TypedArray).subarray(count);
-  const result = written!.then(() => rest);
-  return source instanceof Region ? timelineOf(source.device).loss.guard(result) : result;
+  const result = (written as Promise<void>).then(() => rest);
+  return source instanceof Region ? source.device.rejectIfLost(result) : result;
 }

@@ -2,8 +2,8 @@
 
 /** The bytes in a word: the least that WebGPU binds, copies or stores. */
 export const WORD = 4;
-/** The bytes in a lane: the `vec4u` that the fast kernel moves per access. */
-export const LANE = 16;
+/** The bytes in a `vec4u`: the most that a shader loads or stores in one access. */
+export const VEC4 = 16;
 export const KiB = 1024;
 export const MiB = 1024 * KiB;
 
@@ -20,7 +20,7 @@ export function floorLog2(value: number): number {
   return value < 2 ** 32 ? 31 - Math.clz32(value) : 63 - Math.clz32(value / 2 ** 32);
 }
 
-/** `2 ** exponent`, which is slow enough to show in a pooled allocation. */
+/** Shifts where it can, because `**` is slow enough to show in a pooled allocation. */
 export function powerOfTwo(exponent: number): number {
   return exponent < 31 ? 1 << exponent : 2 ** exponent;
 }

@@ -34,7 +34,7 @@ export function checkLabel(value: unknown): string {
   return typeof value === 'string' ? value : wrongType('the label', 'a string', value);
 }
 
-/** WebGPU's classes are globals that Node may lack, so its objects are known by a method. */
+/** Node may lack WebGPU's global classes, so its objects are recognised by one of their methods. */
 export function hasMethod(value: unknown, method: string): boolean {
   return typeof (value as Record<string, unknown> | null | undefined)?.[method] === 'function';
 }

@@ -42,7 +42,9 @@ export interface ElementInfo {
 
 /** @internal Any typed array, as code that serves all of them sees it. */
 export interface AnyArray extends ArrayBufferView, ArrayLike<number | bigint> {
-  set(source: ArrayLike<number | bigint>): void;
+  readonly BYTES_PER_ELEMENT: number;
+  set(source: ArrayLike<number | bigint>, offset?: number): void;
+  subarray(begin: number, end?: number): AnyArray;
   fill(value: number | bigint): this;
 }
 
@@ -55,6 +57,9 @@ interface AnyArrayConstructor {
 export const UINT8: ElementInfo = { name: 'Uint8Array', size: 1, kind: 'unsigned' };
 
 /** @internal */
+export const UINT32: ElementInfo = { name: 'Uint32Array', size: 4, kind: 'unsigned' };
+
+/** @internal */
 export const FLOAT64: ElementInfo = { name: 'Float64Array', size: 8, kind: 'float' };
 
 /** @internal */
@@ -65,7 +70,7 @@ export const ELEMENT_TYPES: readonly ElementInfo[] = [
   { name: 'Uint16Array', size: 2, kind: 'unsigned' },
   { name: 'Int16Array', size: 2, kind: 'signed' },
   { name: 'Float16Array', size: 2, kind: 'float' },
-  { name: 'Uint32Array', size: 4, kind: 'unsigned' },
+  UINT32,
   { name: 'Int32Array', size: 4, kind: 'signed' },
   { name: 'Float32Array', size: 4, kind: 'float' },
   FLOAT64,

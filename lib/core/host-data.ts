@@ -19,7 +19,7 @@ export function isBinary(value: unknown): value is TypedArray | RawBytes {
 }
 
 /** @internal */
-export function isShared({ buffer }: Uint8Array): boolean {
+export function isShared({ buffer }: ArrayBufferView): boolean {
   return buffer[Symbol.toStringTag] !== 'ArrayBuffer';
 }
 
@@ -29,7 +29,7 @@ export function bytesOf(data: ArrayBufferView | ArrayBufferLike): Uint8Array {
   try {
     if (!ArrayBuffer.isView(data)) return new Uint8Array(data, 0, data.byteLength);
     const { byteLength } = data;
-    // A typed array that lost its memory claims to be empty, and only its methods tell.
+    // A detached typed array looks empty. Calling one of its methods throws, which tells them apart.
     if (byteLength === 0 && 'at' in data) (data as TypedArray).at(0);
     return new Uint8Array(data.buffer, data.byteOffset, byteLength);
   } catch {
@@ -40,7 +40,7 @@ export function bytesOf(data: ArrayBufferView | ArrayBufferLike): Uint8Array {
   }
 }
 
-/** @internal Ends a read, by when its target may have lost its memory. */
+/** @internal Stores the result of a read. The target may have lost its memory while it waited. */
 export function writeBytes(target: Uint8Array, bytes: Uint8Array, byteOffset: number): void {
   if (bytes.length === 0) return;
   if (byteOffset + bytes.length > target.length) {

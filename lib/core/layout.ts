@@ -49,7 +49,7 @@ export class Layout {
     return this.rowStart + row * this.rowStride + (place - row * this.width) * this.step;
   }
 
-  /** The least index, within the range or not, whose address is at least `address`. */
+  /** The first index whose address is at least `address`. It may lie outside the range. */
   indexFrom(address: number): number {
     if (this.width === 0) return Math.ceil((address - this.byteOffset) / this.step);
     const distance = address - this.rowStart;
@@ -58,7 +58,7 @@ export class Layout {
     return row * this.width + Math.min(column, this.width) - this.column;
   }
 
-  /** How many elements start before `address`, which is past the first. */
+  /** How many elements start before `address`, which must lie after the first element. */
   countBefore(address: number): number {
     return this.end <= address ? this.length : this.indexFrom(address);
   }

@@ -2,27 +2,27 @@ import { checkFunction } from './checks.js';
 import { scoped, type Scoped } from './disposal.js';
 import { named, type Leak } from './errors.js';
 
-/** Handlers for news that has no caller to be thrown at. */
+/** Delivers events, such as late errors, for which there is no caller to throw to. */
 class Channel<T> {
-  readonly #listeners = new Set<{ handler: (news: T) => void }>();
-  readonly #fallback: (news: T) => void;
+  readonly #listeners = new Set<{ handler: (event: T) => void }>();
+  readonly #fallback: (event: T) => void;
 
-  constructor(fallback: (news: T) => void) {
+  constructor(fallback: (event: T) => void) {
     this.#fallback = fallback;
   }
 
-  listen(handler: (news: T) => void): Scoped {
+  listen(handler: (event: T) => void): Scoped {
     checkFunction('the handler', handler);
     const listener = { handler };
     this.#listeners.add(listener);
     return scoped(() => this.#listeners.delete(listener));
   }
 
-  send(news: T): void {
-    if (this.#listeners.size === 0) this.#fallback(news);
+  send(event: T): void {
+    if (this.#listeners.size === 0) this.#fallback(event);
     for (const { handler } of [...this.#listeners]) {
       try {
-        handler(news);
+        handler(event);
       } catch (error) {
         console.warn('gpu-ptr: a handler threw.', error);
       }

@@ -1,122 +1,150 @@
-import { MiB, roundUp, WORD } from '../core/alignment.js';
-import type { Allocation } from '../core/allocation.js';
+// A page is a scratch buffer that will hold some host bytes by the time that a list's commands run.
+// There are two ways to get the bytes there, and a class for each.
+
+import type { PassEncoder } from '../commands/pass-encoder.js';
+import type { Allocation } from '../commands/region.js';
+import { roundUp, WORD } from '../core/alignment.js';
 import { BufferUsage, UPLOAD_USAGE } from '../core/buffer-usage.js';
-import { captureError } from '../core/error-scopes.js';
-import { isShared } from '../core/host-data.js';
-import { perDevice } from '../core/per-device.js';
-import type { Recorder } from './recorder.js';
-import { sparesOf, type Spares } from './spares.js';
+import { constructorOf, UINT8, type AnyArray, type ElementInfo } from '../core/element-types.js';
+import { bytesOf, isShared } from '../core/host-data.js';
+import type { DeviceState } from '../device/device-state.js';
+import { captureError } from '../device/error-scopes.js';
+import { MAX_STAGING_IN_FLIGHT, ScratchPool } from './scratch-pool.js';
 
-/** UNIFORM also keeps pages apart from scratch, which `writeBuffer` must never run ahead into. */
-const PAGE_USAGE = BufferUsage.STORAGE | BufferUsage.UNIFORM | BufferUsage.COPY_DST;
-const MAX_STAGING_IN_FLIGHT = 32 * MiB;
+/** Host memory with a kept view of each type. A new view would cost more than a small upload. */
+class HostMemory {
+  readonly #views = new Map<ElementInfo, AnyArray>();
 
-const stagingInFlight = perDevice(() => ({ byteLength: 0 }));
-const mirrors = new WeakMap<Allocation, Uint8Array>();
+  constructor(readonly buffer: ArrayBuffer) {}
 
-/** A device buffer that will hold some host bytes by the time the commands run. */
-export abstract class Page {
-  used = 0;
-  readonly target: Allocation;
-
-  protected readonly spares: Spares;
-  protected readonly generation: number;
-
-  constructor(device: GPUDevice, byteLength: number) {
-    this.spares = sparesOf(device);
-    this.generation = this.spares.generation;
-    this.target = this.spares.take(byteLength, PAGE_USAGE);
+  as(type: ElementInfo): AnyArray {
+    let view = this.#views.get(type);
+    if (!view) {
+      const length = Math.floor(this.buffer.byteLength / type.size);
+      this.#views.set(type, (view = new (constructorOf(type))(this.buffer, 0, length)));
+    }
+    return view;
   }
 
-  /** Captures `bytes`, which go at `offset`. */
-  abstract write(bytes: Uint8Array, offset: number): void;
-
-  /** Sends the bytes on their way, ahead of the commands that read them. */
-  abstract send(recorder: Recorder): void;
-
-  /** Gives the page up, once those commands have been submitted. */
-  recycle(): void {
-    this.spares.put(this.target, this.generation);
+  /** `data` is an array of `type`, or else of bytes. */
+  write(data: AnyArray, type: ElementInfo, byteOffset: number): void {
+    const size = data.BYTES_PER_ELEMENT;
+    this.as(size === 1 ? UINT8 : type).set(data, byteOffset / size);
   }
 }
 
-/** A page that travels by `writeBuffer`: always available, and the cheaper way for a few bytes. */
-export class WrittenPage extends Page {
-  #mirror = mirrors.get(this.target);
-  #sent = 0;
+export abstract class Page {
+  /** The bytes from the start that have been handed out. */
+  used = 0;
+  readonly target: Allocation;
+  protected readonly scratch: ScratchPool;
+  protected readonly generation: number;
 
-  write(bytes: Uint8Array, offset: number): void {
-    const { device, raw, size } = this.target.buffer;
-    // A whole page needs no gathering. Dawn crashes on shared memory, so that is still copied.
-    if (bytes.length === size && !isShared(bytes)) {
-      // A page that the GPU had no room for fails its submit, which is reported then.
-      void captureError(device, 'validation', () => device.queue.writeBuffer(raw, 0, bytes));
-      this.#sent = size;
-      return;
-    }
-    if (!this.#mirror) mirrors.set(this.target, (this.#mirror = new Uint8Array(size)));
-    this.#mirror.set(bytes, offset);
+  constructor(device: DeviceState, byteLength: number, usage: number) {
+    this.scratch = device.get(ScratchPool);
+    this.generation = this.scratch.generation;
+    this.target = this.scratch.take(byteLength, usage);
   }
 
-  send({ device }: Recorder): void {
+  /** Captures `data`, which is an array of `type` or else of bytes. */
+  abstract write(data: AnyArray, type: ElementInfo, byteOffset: number): void;
+
+  /** Starts the bytes on their way, ahead of the commands that read them. */
+  abstract send(pass: PassEncoder): void;
+
+  /** Gives the page up, once those commands have been submitted. */
+  recycle(): void {
+    this.scratch.put(this.target, this.generation);
+  }
+}
+
+/** The host's copy of each written page, which is kept for as long as the buffer is. */
+const hostCopies = new WeakMap<Allocation, HostMemory>();
+
+/** A page that travels by `writeBuffer`: always available, and the cheaper way for a few bytes. */
+export class WrittenPage extends Page {
+  #host = hostCopies.get(this.target);
+  #sent = 0;
+
+  get host(): HostMemory {
+    const { target } = this;
+    if (!this.#host) {
+      hostCopies.set(target, (this.#host = new HostMemory(new ArrayBuffer(target.byteLength))));
+    }
+    return this.#host;
+  }
+
+  write(data: AnyArray, type: ElementInfo, byteOffset: number): void {
+    const { device, raw, size } = this.target.buffer;
+    // A whole page goes out with no host copy, except from shared memory, which crashes Dawn.
+    if (data.byteLength !== size || isShared(data)) return this.host.write(data, type, byteOffset);
+    // If the GPU had no room for the page, its submit fails too, and the error is reported there.
+    const write = (): void => device.queue.writeBuffer(raw, 0, bytesOf(data));
+    void captureError(device.raw, 'validation', write);
+    this.#sent = size;
+  }
+
+  send({ device }: PassEncoder): void {
     const [start, end] = [this.#sent, roundUp(this.used, WORD)];
     const { raw } = this.target.buffer;
-    if (end > start) device.queue.writeBuffer(raw, start, this.#mirror!.buffer, start, end - start);
+    if (end > start) device.queue.writeBuffer(raw, start, this.host.buffer, start, end - start);
     this.#sent = end;
   }
 }
 
-/** A page written straight into mapped staging, which is several times faster in bulk. */
+/** A page that is written straight into mapped staging, which is several times faster in bulk. */
 export class StagedPage extends Page {
-  readonly #bytes: Uint8Array;
   readonly #staging: Allocation;
+  readonly #mapped: HostMemory;
 
-  private constructor(device: GPUDevice, staging: Allocation, range: ArrayBuffer) {
-    super(device, staging.byteLength);
+  private constructor(staging: Allocation, usage: number, range: ArrayBuffer) {
+    super(staging.buffer.device, staging.byteLength, usage);
     this.#staging = staging;
-    this.#bytes = new Uint8Array(range);
-    stagingInFlight(device).byteLength += staging.byteLength;
+    this.#mapped = new HostMemory(range);
+    this.scratch.stagingInFlight += staging.byteLength;
   }
 
   /**
-   * Null when no staging is to be had. Staging comes back only after a turn of the event loop, so a
-   * synchronous loop of uploads would otherwise pin memory without end.
+   * Null if no staging is available. Used staging can be mapped again only after a turn of the event
+   * loop, so without a limit a synchronous loop of uploads would pin more and more memory.
    */
-  static open(device: GPUDevice, byteLength: number): StagedPage | null {
-    if (stagingInFlight(device).byteLength + byteLength > MAX_STAGING_IN_FLIGHT) return null;
+  static open(device: DeviceState, byteLength: number, usage: number): StagedPage | null {
+    const scratch = device.get(ScratchPool);
+    if (scratch.stagingInFlight + byteLength > MAX_STAGING_IN_FLIGHT) return null;
     let staging: Allocation | undefined;
     try {
-      staging = sparesOf(device).take(byteLength, UPLOAD_USAGE, true);
-      return new StagedPage(device, staging, staging.buffer.raw.getMappedRange());
+      staging = scratch.take(byteLength, UPLOAD_USAGE, true);
+      return new StagedPage(staging, usage, staging.buffer.raw.getMappedRange());
     } catch {
       // The host has no memory to pin, or the device was destroyed, which unmaps idle staging.
-      staging?.buffer.raw.destroy();
+      if (staging) scratch.discard(staging);
       return null;
     }
   }
 
-  write(bytes: Uint8Array, offset: number): void {
-    // Destroying the device unmaps its staging, and nothing will read this page then.
-    if (this.#bytes.length > 0) this.#bytes.set(bytes, offset);
+  write(data: AnyArray, type: ElementInfo, byteOffset: number): void {
+    // Destroying the device unmaps its staging, and then nothing will read this page.
+    if (this.#mapped.buffer.byteLength > 0) this.#mapped.write(data, type, byteOffset);
   }
 
-  send(recorder: Recorder): void {
+  send(pass: PassEncoder): void {
     const { raw } = this.#staging.buffer;
     raw.unmap();
-    const size = roundUp(this.used, WORD);
-    recorder.encoder().copyBufferToBuffer(raw, 0, this.target.buffer.raw, 0, size);
+    pass.encoder().copyBufferToBuffer(raw, 0, this.target.buffer.raw, 0, roundUp(this.used, WORD));
   }
 
   override recycle(): void {
     super.recycle();
     const staging = this.#staging;
-    const { raw, device, size } = staging.buffer;
-    const arrive = (mapped: boolean): void => {
-      stagingInFlight(device).byteLength -= size;
-      if (mapped) this.spares.put(staging, this.generation);
-      else raw.destroy();
+    const finish = (mapped: boolean): void => {
+      this.scratch.stagingInFlight -= staging.byteLength;
+      if (mapped) this.scratch.put(staging, this.generation);
+      else this.scratch.discard(staging);
     };
-    // A mapping mode has the value of its usage flag.
-    raw.mapAsync(BufferUsage.MAP_WRITE).then(arrive.bind(null, true), arrive.bind(null, false));
+    // A mapping mode has the same value as its usage flag.
+    staging.buffer.raw.mapAsync(BufferUsage.MAP_WRITE).then(
+      () => finish(true),
+      () => finish(false),
+    );
   }
 }

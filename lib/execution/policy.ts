@@ -1,12 +1,19 @@
 import '../core/disposal.js';
-import { checkDevice, wrongType } from '../core/checks.js';
+import { checkDevice, checkFunction, wrongType } from '../core/checks.js';
 import { fail } from '../core/errors.js';
 import { deviceSystem, type System } from '../core/systems.js';
-import type { Operation } from './recording.js';
-import { timelineOf, type Timeline } from './timeline.js';
+import { DeviceState } from '../device/device-state.js';
+import type { CommandTarget, Operation } from './command-target.js';
+import { Timeline } from './timeline.js';
 
-/** @internal Only the library's policies know this, which seals the class. */
+/** @internal Only the library's policies can pass this to the constructor, which seals the class. */
 export const SEAL = Symbol() as never;
+
+/**
+ * @internal Where a policy records, or null once its scope has ended. Internal members of exported
+ * classes have symbols as keys, so that no member of a user's subclass can replace them.
+ */
+export const TARGET = Symbol('target');
 
 /**
  * Says when the operations that are given it are submitted. It is sealed: make one with
@@ -19,62 +26,87 @@ export abstract class ExecutionPolicy implements Disposable {
   readonly system: System = deviceSystem;
   readonly device: GPUDevice;
   /** @internal */
-  readonly timeline: Timeline;
-  /** @internal */
-  ended = false;
+  [TARGET]: CommandTarget | null = null;
 
   protected constructor(device: GPUDevice, seal: never) {
     if (seal !== SEAL) fail('usage', 'ExecutionPolicy is sealed. Use Batch or recordInto.');
     this.device = checkDevice(device);
-    this.timeline = timelineOf(device);
   }
 
   /** Ends the policy's scope. An operation that is given it afterwards throws `disposed`. */
   dispose(): void {
-    if (this.ended) return;
-    this.timeline.checkOutsideCallback();
-    this.ended = true;
-    this.end();
+    const target = this[TARGET];
+    if (!target) return;
+    target.device.get(Timeline).checkOutsideCallback();
+    this[TARGET] = null;
+    target.endScope();
   }
 
   [Symbol.dispose](): void {
     this.dispose();
   }
+}
 
-  /** @internal Whether the work joins the device's timeline. */
-  abstract readonly onTimeline: boolean;
+/**
+ * Gathers operations into shared passes, merged dispatches and one submit. Results are as if each
+ * ran in turn. The work is submitted at the end of the scope at the latest; earlier if a read, a
+ * call without a policy or a full batch needs it.
+ */
+export class Batch extends ExecutionPolicy {
+  constructor(device: GPUDevice) {
+    super(device, SEAL);
+    this[TARGET] = DeviceState.of(device).get(Timeline);
+  }
 
-  /** @internal */
-  abstract run(operation: Operation): void;
+  /**
+   * Puts your own passes in the batch's order. The callback is synchronous and has an encoder of
+   * its own: if it throws, only its passes are dropped. It may dispose, but not copy or fill.
+   */
+  encode(callback: (encoder: GPUCommandEncoder) => unknown): void {
+    const timeline = this.#timeline();
+    checkFunction('the callback', callback);
+    timeline.recordCallback(callback);
+  }
 
-  /** @internal */
-  protected abstract end(): void;
+  /** Submits all of the device's pending work. The batch stays open. */
+  submit(): void {
+    this.#timeline().submit();
+  }
 
-  /** @internal */
-  checkOpen(): void {
-    if (this.ended) fail('disposed', "The policy's scope has ended. Make a new one.");
+  /** Submits, then waits for the GPU. Rejects as {@link synchronize} does. */
+  synchronize(): Promise<void> {
+    return this.#timeline().synchronize();
+  }
+
+  #timeline(): Timeline {
+    return targetOf(this, null) as Timeline;
   }
 }
 
-/** @internal Accepts no policy, or an open one of `device`. Host data has no device. */
-export function checkPolicy(policy: unknown, device: GPUDevice | null): void {
-  if (policy === undefined) return;
+/**
+ * @internal Where a policy records, or undefined for no policy. Throws unless the policy is open and
+ * belongs to `device`, which is null for a call on host data alone.
+ */
+export function targetOf(policy: unknown, device: DeviceState | null): CommandTarget | undefined {
+  if (policy === undefined) return undefined;
   if (!(policy instanceof ExecutionPolicy)) {
     wrongType('the policy', 'a Batch or the result of recordInto', policy);
   }
-  policy.checkOpen();
-  if (device && policy.device !== device) {
+  const target =
+    policy[TARGET] ?? fail('disposed', "The policy's scope has ended. Make a new one.");
+  if (device && target.device !== device) {
     fail('usage', 'The policy belongs to another device. Make one for the device of the pointers.');
   }
+  return target;
 }
 
-/** @internal Carries out an operation when its policy says. */
+/** @internal Records an operation, and has it submitted when its policy says. */
 export function perform(
-  device: GPUDevice,
+  device: DeviceState,
   policy: ExecutionPolicy | undefined,
   operation: Operation,
 ): void {
-  checkPolicy(policy, device);
-  if (policy) policy.run(operation);
-  else void timelineOf(device).runNow(operation);
+  const target = targetOf(policy, device);
+  if (target) target.record(operation);
+  else void device.get(Timeline).submitAlone(operation);
 }

@@ -1,119 +1,74 @@
+// A device's timeline is the one order in which the library's operations take effect. It holds the
+// commands that are yet to be submitted, whichever batch they came from, and submits them.
+
+import { CommandList } from '../commands/command-list.js';
+import type { Command } from '../commands/command.js';
 import { MiB } from '../core/alignment.js';
-import { hasMethod } from '../core/checks.js';
-import { captureError, ignore } from '../core/error-scopes.js';
+import { checkDevice, hasMethod } from '../core/checks.js';
 import { fail } from '../core/errors.js';
-import { perDevice } from '../core/per-device.js';
-import type { Region } from '../core/region.js';
-import { Gate, holdsOf, type Holds } from './holds.js';
-import { Inbox } from './inbox.js';
-import { Loss } from './loss.js';
-import { Recorder } from './recorder.js';
-import type { Command, Operation, Recording } from './recording.js';
-import { Manifest, Verdicts, type Verdict } from './verdicts.js';
+import { DeviceState } from '../device/device-state.js';
+import { captureError, ignore } from '../device/error-scopes.js';
+import { PendingFrees, type SubmitFence } from '../lifetime/pending-frees.js';
+import { CommandTarget, type Operation } from './command-target.js';
+import { SubmitResults, type SubmitResult } from './submit-results.js';
 
-/** A batch is full, and is submitted, when it reaches any of these. */
-const FULL = { commands: 4096, operations: 32768, uploadBytes: 16 * MiB, heldBytes: 256 * MiB };
+/** The pending work is submitted when it reaches any of these, which bounds the memory it holds. */
+const FULL = { commands: 32768, unmerged: 4096, uploadBytes: 16 * MiB, heldBytes: 256 * MiB };
 
-/** It is full too once it reaches both of these, so that the GPU works while more is recorded. */
-const BUSY = { commands: 64, workBytes: 64 * MiB };
+/** It is submitted too when it reaches both of these, so that the GPU works while more is recorded. */
+const BUSY = { unmerged: 64, workBytes: 64 * MiB };
 
-const NOTHING_FAILED: Verdict = Promise.resolve(null);
+const NOTHING_FAILED: SubmitResult = Promise.resolve(null);
 
-/** The one order in which a device's operations take effect, and the commands yet to be submitted. */
-export class Timeline implements Recording {
-  readonly inbox: Inbox;
-  readonly verdicts = new Verdicts();
-  readonly loss: Loss;
-  readonly #arguments: Inbox;
-  readonly #holds: Holds;
-  #commands: Command[] = [];
-  #manifest = new Manifest();
-  #operations = 0;
-  #workBytes = 0;
+/** @internal */
+export class Timeline extends CommandTarget {
+  readonly results = new SubmitResults();
+  readonly #frees: PendingFrees;
+  /** Makes frees wait for the pending work. It is null while there is none. */
+  #fence: SubmitFence | null = null;
   #inCallback = false;
 
-  constructor(readonly device: GPUDevice) {
-    this.inbox = new Inbox(device, true);
-    this.#arguments = new Inbox(device, false);
-    this.#holds = holdsOf(device);
-    this.loss = new Loss(device.lost);
+  constructor(device: DeviceState) {
+    super(device, true);
+    this.#frees = device.get(PendingFrees);
   }
 
-  get last(): Command | undefined {
-    return this.#commands.at(-1);
-  }
-
-  record(command: Command, workBytes = 0): void {
-    this.#workBytes += workBytes;
-    this.#holds.batch ??= new Gate();
-    this.#commands.push(command);
-  }
-
-  uses(source: Region | null, destination: Region): void {
-    this.#manifest.add(source, destination);
-    this.#operations++;
-  }
-
-  /** Whether an operation may be recorded now, with no submit due first. */
-  get hasRoom(): boolean {
-    return (
-      !this.#inCallback &&
-      this.#commands.length < FULL.commands &&
-      this.#operations < FULL.operations &&
-      (this.#workBytes < BUSY.workBytes || this.#commands.length < BUSY.commands) &&
-      this.inbox.byteLength < FULL.uploadBytes &&
-      (this.#holds.batch?.heldBytes ?? 0) < FULL.heldBytes
-    );
-  }
-
-  checkpoint(): void {
-    if (!this.hasRoom) void this.#submitPending();
-  }
-
-  /** Submits, unless that cannot be done now. */
-  trySubmit(): void {
-    if (!this.#inCallback) this.submit();
-  }
-
-  checkOutsideCallback(): void {
-    if (!this.#inCallback) return;
-    fail(
-      'usage',
-      'An encode() callback cannot copy, fill, read, submit or take memory that needs one of ' +
-        'those. Do that before or after encode().',
-    );
+  override add(command: Command, workBytes = 0): void {
+    this.#fence ??= this.#frees.openForTimeline();
+    this.list.add(command, workBytes);
   }
 
   /** Records an operation, to be submitted with its neighbours. */
-  runLater(operation: Operation): void {
+  record(operation: Operation): void {
     this.checkOutsideCallback();
-    this.#holds.pause();
+    this.#frees.pause();
     try {
       operation(this);
-      this.checkpoint();
+      this.submitIfFull();
     } finally {
-      this.#holds.resume();
+      this.#frees.resume();
     }
   }
 
   /** Submits an operation apart from what was pending, so that neither can void the other. */
-  runNow(operation: Operation): Verdict {
+  submitAlone(operation: Operation): SubmitResult {
     this.checkOutsideCallback();
-    this.#holds.pause();
+    this.#frees.pause();
     try {
       void this.#submitPending();
       operation(this);
       return this.#submitPending();
     } finally {
-      this.#holds.resume();
+      this.#frees.resume();
     }
   }
 
-  /** Records a user's passes from an encoder of their own, which is dropped if they throw. */
-  encode(callback: (encoder: GPUCommandEncoder) => unknown): void {
-    this.runLater(() => {
-      const encoder = this.device.createCommandEncoder();
-      this.#holds.batch ??= new Gate();
+  /** Records a user's passes. They get an encoder of their own, which is dropped if they throw. */
+  recordCallback(callback: (encoder: GPUCommandEncoder) => unknown): void {
+    this.record(() => {
+      const encoder = this.device.raw.createCommandEncoder();
+      // What the callback frees has to wait for its passes.
+      this.#fence ??= this.#frees.openForTimeline();
       this.#inCallback = true;
       try {
         if (hasMethod(callback(encoder), 'then')) {
@@ -123,48 +78,89 @@ export class Timeline implements Recording {
         this.#inCallback = false;
       }
       const commands = encoder.finish();
-      this.record({ encode: (recorder) => recorder.append(commands) });
+      this.add({
+        outsidePass: true,
+        visit: (visitor) => visitor.anything?.(),
+        encode: (pass) => pass.append(commands),
+      });
     });
+  }
+
+  /** A callback's passes join the list only when it returns, so nothing may come between. */
+  checkOutsideCallback(): void {
+    if (!this.#inCallback) return;
+    fail(
+      'usage',
+      'An encode() callback cannot copy, fill, read, submit or take memory that needs one of ' +
+        'those. Do that before or after encode().',
+    );
+  }
+
+  submitIfFull(): void {
+    const { commands, unmergedCount, workBytes } = this.list;
+    const full =
+      commands.length >= FULL.commands ||
+      unmergedCount >= FULL.unmerged ||
+      (unmergedCount >= BUSY.unmerged && workBytes >= BUSY.workBytes) ||
+      this.uploads.byteLength >= FULL.uploadBytes ||
+      (this.#fence?.heldBytes ?? 0) >= FULL.heldBytes;
+    if (full) void this.#submitPending();
   }
 
   /** Submits until nothing is pending: a deleter that runs after a submit may record more. */
   submit(): void {
     this.checkOutsideCallback();
-    while (this.#holds.batch) void this.#submitPending();
+    while (this.#fence) void this.#submitPending();
+  }
+
+  /** As `submit`, except inside an `encode` callback, where it does nothing. */
+  submitIfPossible(): void {
+    if (!this.#inCallback) this.submit();
+  }
+
+  endScope(): void {
+    this.submit();
   }
 
   synchronize(): Promise<void> {
     this.submit();
     const finished = this.device.queue.onSubmittedWorkDone().catch(ignore);
-    return this.loss.guard(this.verdicts.checkAll().finally(() => finished));
+    return this.device.rejectIfLost(this.results.checkAll().finally(() => finished));
   }
 
-  #submitPending(): Verdict {
-    const gate = this.#holds.batch;
-    if (!gate) return NOTHING_FAILED;
-    const verdict =
-      this.#commands.length > 0 ? this.verdicts.add(this.#manifest, this.#send()) : NOTHING_FAILED;
-    this.#commands = [];
-    this.#manifest = new Manifest();
-    this.#operations = this.#workBytes = 0;
-    this.#holds.open(gate);
-    this.loss.report();
-    return verdict;
+  /** Waits until the GPU has given back the memory that was freed. It never rejects. */
+  async memoryReturned(): Promise<void> {
+    // The caller may be inside an encode() callback, where nothing can be submitted.
+    await Promise.resolve();
+    this.submit();
+    // Dawn gives back a destroyed buffer's memory only after another submit.
+    this.device.queue.submit([]);
+    await this.device.queue.onSubmittedWorkDone().catch(ignore);
   }
 
-  /** Every WebGPU call of a submit is made here, so one error scope covers them all. */
-  #send(): Promise<unknown> {
+  #submitPending(): SubmitResult {
+    const { list } = this;
+    const fence = this.#fence;
+    if (!fence) return NOTHING_FAILED;
+    this.list = new CommandList();
+    this.#fence = null;
+    const result =
+      list.commands.length > 0
+        ? this.results.add(list.footprint(), this.#send(list))
+        : NOTHING_FAILED;
+    this.#frees.signal(fence);
+    this.device.reportLoss();
+    return result;
+  }
+
+  /** Makes every WebGPU call of a submit inside one error scope, and gives what went wrong. */
+  #send(list: CommandList): Promise<unknown> {
     try {
-      return captureError(this.device, 'validation', () => {
+      return captureError(this.device.raw, 'validation', () => {
         try {
-          const recorder = new Recorder(this.device, this.#arguments);
-          this.inbox.send(recorder);
-          for (const command of this.#commands) command.encode(recorder);
-          this.#arguments.send(recorder);
-          this.device.queue.submit(recorder.finish());
+          this.device.queue.submit(this.encode(list).finish());
         } finally {
-          this.inbox.recycle();
-          this.#arguments.recycle();
+          this.recyclePages();
         }
       });
     } catch (error) {
@@ -173,4 +169,10 @@ export class Timeline implements Recording {
   }
 }
 
-export const timelineOf = perDevice((device) => new Timeline(device));
+/**
+ * Submits the device's pending work and waits until the GPU has finished it. Rejects if a submit
+ * has failed since the last call, or if the device is lost.
+ */
+export function synchronize(device: GPUDevice): Promise<void> {
+  return DeviceState.of(checkDevice(device)).get(Timeline).synchronize();
+}

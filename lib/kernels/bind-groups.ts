@@ -1,82 +1,92 @@
+// A device's cache of bind groups. Making one costs more than the dispatch that uses it.
+//
+// A bind group keeps its resources' memory alive, so the cache must not outlive any of them. It is a
+// trie in which each object of a group is one weak step: a group can be reached only while all can.
+
 import { roundDown, WORD } from '../core/alignment.js';
-import type { DeviceBuffer } from '../core/device-buffer.js';
-import { limitsOf } from '../core/limits.js';
-import { perDevice } from '../core/per-device.js';
-import type { Dispatch } from './dispatch.js';
-import { PARAMETER_BYTES, pipelinesOf, type GroupKind } from './pipelines.js';
-import { windowPair } from './plan-ranges.js';
-import type { SourceBinding } from './wgsl/bindings.wgsl.js';
+import type { DeviceBuffer } from '../device/device-buffer.js';
+import type { DeviceState } from '../device/device-state.js';
 
-const MAX_GROUPS = 4096;
+/** When this many groups have been made, the cache starts again from empty. */
+const MAX_GROUPS = 32768;
 
-type Groups = Map<number | GroupKind, GPUBindGroup>;
+/** A place in the trie. The steps from the root to it are the key of its group. */
+export class CacheNode {
+  group: GPUBindGroup | null = null;
+  #byObject: WeakMap<object, CacheNode> | null = null;
+  #byValue: Map<number | string, CacheNode> | null = null;
 
-/**
- * A bind group keeps its buffers' memory alive, so each is filed weakly under both of its buffers.
- * When the cache has taken its fill, it starts again from empty.
- */
-class BindGroups {
-  readonly #device: GPUDevice;
-  #cache = new WeakMap<DeviceBuffer, WeakMap<DeviceBuffer, Groups>>();
-  #count = 0;
-
-  constructor(device: GPUDevice) {
-    this.#device = device;
+  object(key: object): CacheNode {
+    let next = (this.#byObject ??= new WeakMap()).get(key);
+    if (!next) this.#byObject.set(key, (next = new CacheNode()));
+    return next;
   }
 
-  forOperands(
-    kind: SourceBinding,
-    source: DeviceBuffer | null,
-    destination: DeviceBuffer,
-    { sourceWindow, destinationWindow }: Dispatch,
-  ): GPUBindGroup {
-    const groups = this.#groupsOf(destination, source ?? destination);
-    const key = windowPair(source ? sourceWindow : -1, destinationWindow);
-    const cached = groups.get(key);
-    if (cached) return cached;
-    const resources = [this.#window(destination, destinationWindow)];
-    if (source && kind !== 'sameWindow') resources.push(this.#window(source, sourceWindow));
-    return this.#create(groups, key, kind, resources);
-  }
-
-  forPage(kind: 'parameters' | 'ranges', page: DeviceBuffer): GPUBindGroup {
-    const groups = this.#groupsOf(page, page);
-    const cached = groups.get(kind);
-    if (cached) return cached;
-    const parameters = { buffer: page.raw, size: PARAMETER_BYTES };
-    return this.#create(groups, kind, kind, [
-      kind === 'ranges' ? this.#window(page, 0) : parameters,
-    ]);
-  }
-
-  #window({ raw, size }: DeviceBuffer, index: number): GPUBufferBinding {
-    const { windowSize } = limitsOf(this.#device);
-    const offset = index * windowSize;
-    return { buffer: raw, offset, size: Math.min(windowSize, roundDown(size, WORD) - offset) };
-  }
-
-  #groupsOf(first: DeviceBuffer, second: DeviceBuffer): Groups {
-    let partners = this.#cache.get(first);
-    if (!partners) this.#cache.set(first, (partners = new WeakMap()));
-    let groups = partners.get(second);
-    if (!groups) partners.set(second, (groups = new Map() as Groups));
-    return groups;
-  }
-
-  #create(
-    groups: Groups,
-    key: number | GroupKind,
-    kind: GroupKind,
-    resources: GPUBufferBinding[],
-  ): GPUBindGroup {
-    const group = this.#device.createBindGroup({
-      layout: pipelinesOf(this.#device).layout(kind),
-      entries: resources.map((resource, binding) => ({ binding, resource })),
-    });
-    groups.set(key, group);
-    if (++this.#count % MAX_GROUPS === 0) this.#cache = new WeakMap();
-    return group;
+  value(key: number | string): CacheNode {
+    let next = (this.#byValue ??= new Map()).get(key) as CacheNode | undefined;
+    if (!next) this.#byValue.set(key, (next = new CacheNode()));
+    return next;
   }
 }
 
-export const bindGroupsOf = perDevice((device) => new BindGroups(device));
+export class BindGroups {
+  root = new CacheNode();
+  readonly #device: DeviceState;
+  #made = 0;
+
+  constructor(device: DeviceState) {
+    this.#device = device;
+    device.onLoss(() => this.clear());
+  }
+
+  /** Makes the group of a node that has none. */
+  create(node: CacheNode, descriptor: GPUBindGroupDescriptor): GPUBindGroup {
+    node.group = this.#device.raw.createBindGroup(descriptor);
+    if (++this.#made === MAX_GROUPS) this.clear();
+    return node.group;
+  }
+
+  clear(): void {
+    this.root = new CacheNode();
+    this.#made = 0;
+  }
+
+  /**
+   * The group that binds a window of each buffer. A layout with more bindings than that needs
+   * `filler`, a buffer whose parts stand in for the rest.
+   */
+  ofWindows(
+    layout: GPUBindGroupLayout,
+    buffers: readonly DeviceBuffer[],
+    windows: readonly number[],
+    filler?: DeviceBuffer,
+  ): GPUBindGroup {
+    let node = this.root.object(layout);
+    for (let binding = 0; binding < buffers.length; binding++) {
+      node = node.object(buffers[binding]!);
+      if (windows[binding] !== 0) node = node.value(windows[binding]!);
+    }
+    if (filler) node = node.object(filler);
+    if (node.group) return node.group;
+
+    const { windowSize, storageBindings, storageAlignment } = this.#device.limits;
+    const resources = buffers.map(({ raw, size }, binding) => {
+      const offset = windows[binding]! * windowSize;
+      return { buffer: raw, offset, size: Math.min(windowSize, roundDown(size, WORD) - offset) };
+    });
+    // Writable bindings may not overlap, so each stand-in is a word of its own.
+    for (let part = 0; filler && resources.length < storageBindings; part++) {
+      resources.push({ buffer: filler.raw, offset: part * storageAlignment, size: WORD });
+    }
+    const entries = resources.map((resource, binding) => ({ binding, resource }));
+    return this.create(node, { layout, entries });
+  }
+
+  /** The group that binds `size` bytes of a uniform buffer, at a dynamic offset. */
+  ofUniform(layout: GPUBindGroupLayout, buffer: DeviceBuffer, size: number): GPUBindGroup {
+    const node = this.root.object(layout).object(buffer).value(size);
+    if (node.group) return node.group;
+    const resource = { buffer: buffer.raw, size };
+    return this.create(node, { layout, entries: [{ binding: 0, resource }] });
+  }
+}

@@ -1,79 +1,141 @@
-import { LANE, WORD } from '../core/alignment.js';
-import type { DeviceBuffer } from '../core/device-buffer.js';
-import { Layout } from '../core/layout.js';
-import { limitsOf, type Limits } from '../core/limits.js';
-import type { Region } from '../core/region.js';
-import type { Recording } from '../execution/recording.js';
-import { isRange, Planned, Ranges } from './commands.js';
-import { Field } from './dispatch.js';
-import { planConversion, planMove } from './plan-move.js';
+// Turns a copy or fill between bindable regions into a command, and that into dispatches.
 
-/** Records a copy or conversion between bindable regions of one length that share no word. */
-export function launchMove(recording: Recording, source: Region, destination: Region): void {
-  recording.uses(source, destination);
-  const limits = limitsOf(recording.device);
-  const { layout: from, buffer } = source;
-  const { layout: to } = destination;
-  if (source.type !== destination.type) {
-    const plan = planConversion(from, to, [source.type, destination.type], limits);
-    recording.record(new Planned(buffer, destination.buffer, plan), to.byteLength);
-  } else if (isShort(source, limits) && isShort(destination, limits)) {
-    addRange(recording, buffer, from.byteOffset, destination, limits);
-  } else {
-    recording.record(
-      new Planned(buffer, destination.buffer, planMove(from, to, limits)),
-      to.byteLength,
+import { visitCopy, type AccessVisitor, type Command } from '../commands/command.js';
+import type { PassEncoder } from '../commands/pass-encoder.js';
+import { RangeCopy, type RangeEncoder } from '../commands/ranges.js';
+import type { Region } from '../commands/region.js';
+import { VEC4, WORD } from '../core/alignment.js';
+import { Layout } from '../core/layout.js';
+import type { DeviceBuffer } from '../device/device-buffer.js';
+import type { CommandTarget } from '../execution/command-target.js';
+import { BindGroups } from './bind-groups.js';
+import { hasImmediates, PARAMETER_BYTES, PARAMETER_WORDS, PATTERN_WORDS } from './copy-shader.js';
+import type { SourceBinding } from './copy-shader.js';
+import type { Copy } from './kernel.js';
+import { Pipelines } from './pipelines.js';
+import { planCopy, type Dispatch } from './plan.js';
+import { encodeTable, isRange } from './ranges.js';
+
+/** What a copy reads: a buffer, or for a fill the four words that repeat. */
+type Source = DeviceBuffer | readonly number[];
+
+/** Records a copy or conversion between regions of one length, above 0, that share no word. */
+export function launchCopy(target: CommandTarget, source: Region, destination: Region): void {
+  const { allocation, layout: to } = destination;
+  const from = source.layout;
+  if (source.type === destination.type && isRange(source) && isRange(destination)) {
+    const { byteOffset, byteLength } = to;
+    target.add(
+      new RangeCopy(RANGES, source.allocation, from.byteOffset, allocation, byteOffset, byteLength),
     );
+    return;
   }
+  const conversion =
+    source.type === destination.type ? null : { from: source.type, to: destination.type };
+  const copy = { from, to, conversion };
+  target.add(new KernelCommand(source, source.buffer, destination, copy), to.byteLength);
 }
 
-/** Records a fill of a bindable region with a lane's worth of bytes, from byte `phase` of them on. */
+/** Records a fill with 16 bytes that repeat. The region's first element gets them from `phase` on. */
 export function launchFill(
-  recording: Recording,
-  lane: Uint32Array,
+  target: CommandTarget,
+  pattern: Uint32Array,
   phase: number,
   destination: Region,
 ): void {
-  recording.uses(null, destination);
-  const limits = limitsOf(recording.device);
-  const { layout, buffer } = destination;
-  // The kernels read the lane as an endless buffer, at the destination's own addresses.
-  const words = rotated(lane, (layout.byteOffset + LANE - (phase % LANE)) % LANE);
-  const oneWord = words[0] === words[1] && words[0] === words[2] && words[0] === words[3];
-  if (oneWord && isShort(destination, limits)) {
-    addRange(recording, null, words[0]!, destination, limits);
+  const { allocation, layout } = destination;
+  const { size, byteOffset, byteLength, length } = layout;
+  // Kernels read the pattern as an endless buffer, starting at the destination's own address.
+  const words = rotated(pattern, (byteOffset + VEC4 - (phase % VEC4)) % VEC4);
+  const word = words[0]!;
+  if (word === words[1] && word === words[2] && word === words[3] && isRange(destination)) {
+    target.add(new RangeCopy(RANGES, null, word, allocation, byteOffset, byteLength));
     return;
   }
-  const plan = planMove(new Layout(layout.size, layout.byteOffset, layout.length), layout, limits);
-  for (const { parameters } of plan) {
-    for (let at = 0; at < words.length; at++) parameters[Field.pattern + at] = words[at]!;
-  }
-  recording.record(new Planned(null, buffer, plan), layout.byteLength);
+  const copy = { from: new Layout(size, byteOffset, length), to: layout, conversion: null };
+  target.add(new KernelCommand(null, [...words], destination, copy), byteLength);
 }
 
-/** The lane with each byte moved `bytes` places up. */
-function rotated(lane: Uint32Array, bytes: number): Uint32Array {
-  if (bytes === 0) return lane;
+/** The pattern with each byte moved `bytes` places up. */
+function rotated(pattern: Uint32Array, bytes: number): Uint32Array {
+  if (bytes === 0) return pattern;
   const bits = 8 * (bytes % WORD);
-  const word = (index: number): number => lane[(index - Math.floor(bytes / WORD)) & 3]!;
-  return lane.map((_, index) => (word(index) << bits) | ((word(index - 1) >>> 1) >>> (31 - bits)));
+  const word = (index: number): number => pattern[(index - Math.floor(bytes / WORD)) & 3]!;
+  return pattern.map((_, at) => (word(at) << bits) | ((word(at - 1) >>> 1) >>> (31 - bits)));
 }
 
-function isShort({ buffer, layout }: Region, limits: Limits): boolean {
-  return layout.packed && isRange(buffer, layout.byteOffset, layout.byteLength, limits);
-}
+/** A copy or fill that gets dispatches of its own. */
+class KernelCommand implements Command {
+  readonly outsidePass = false;
 
-function addRange(
-  recording: Recording,
-  source: DeviceBuffer | null,
-  from: number,
-  { buffer, layout: { byteOffset, byteLength } }: Region,
-  limits: Limits,
-): void {
-  const { last } = recording;
-  if (last instanceof Ranges && last.source === source && last.destination === buffer) {
-    last.ranges.push(from, byteOffset, byteLength);
-  } else {
-    recording.record(new Ranges(source, buffer, limits, [from, byteOffset, byteLength]));
+  constructor(
+    readonly sourceRegion: Region | null,
+    readonly source: Source,
+    readonly destination: Region,
+    readonly copy: Copy,
+  ) {}
+
+  visit(visitor: AccessVisitor): void {
+    visitCopy(visitor, this.sourceRegion, this.destination);
   }
+
+  encode(pass: PassEncoder): void {
+    encodeCopy(pass, this.source, this.destination.buffer, this.copy);
+  }
+}
+
+const RANGES: RangeEncoder = {
+  encodeTable,
+
+  // A range that has no others to be merged with is spared the table.
+  encodeOne(pass, { source, from, destination, to, byteLength }) {
+    const bytes = (byteOffset: number): Layout => new Layout(1, byteOffset, byteLength);
+    const copy = { from: bytes(source ? from : to), to: bytes(to), conversion: null };
+    encodeCopy(pass, source?.buffer ?? [from, from, from, from], destination.buffer, copy);
+  },
+};
+
+/** TypeScript's DOM library does not declare immediates. */
+interface PassWithImmediates extends GPUComputePassEncoder {
+  setImmediates(rangeOffset: number, data: ArrayBuffer): undefined;
+}
+
+/** Reused, because making a typed array costs more than the call that it is passed to. */
+const parameters = /* @__PURE__ */ new Uint32Array(PARAMETER_WORDS);
+
+function encodeCopy(
+  pass: PassEncoder,
+  source: Source,
+  destination: DeviceBuffer,
+  copy: Copy,
+): void {
+  const { device } = pass;
+  const groups = device.get(BindGroups);
+  for (const dispatch of planCopy(copy, device.limits)) {
+    const binding = bindingOf(source, destination, dispatch);
+    const { pipeline, layouts } = device.get(Pipelines).get(dispatch.shader.variant(binding));
+    const compute = pass.compute(pipeline);
+    const bindsSource = binding === 'otherBuffer' || binding === 'otherWindow';
+    const buffers = bindsSource ? [destination, source as DeviceBuffer] : [destination];
+    const windows = [dispatch.destinationWindow, dispatch.sourceWindow];
+    pass.bind(0, groups.ofWindows(layouts[0]!, buffers, windows));
+
+    if (binding === 'pattern') parameters.set(source as number[]);
+    parameters.set(dispatch.parameters, PATTERN_WORDS);
+    if (hasImmediates(device.limits)) {
+      // Dawn's binding takes an ArrayBuffer in a quarter of the time that it takes a typed array.
+      (compute as PassWithImmediates).setImmediates(0, parameters.buffer);
+    } else {
+      const { buffer, byteOffset, words } = pass.uniforms.reserve(PARAMETER_BYTES, PARAMETER_BYTES);
+      words.set(parameters, byteOffset / WORD);
+      pass.bindAtOffset(1, groups.ofUniform(layouts[1]!, buffer, PARAMETER_BYTES), byteOffset);
+    }
+    compute.dispatchWorkgroups(dispatch.workgroups[0], dispatch.workgroups[1]);
+  }
+}
+
+function bindingOf(source: Source, destination: DeviceBuffer, dispatch: Dispatch): SourceBinding {
+  if (Array.isArray(source)) return 'pattern';
+  if (source !== destination) return 'otherBuffer';
+  return dispatch.sourceWindow === dispatch.destinationWindow ? 'sameWindow' : 'otherWindow';
 }

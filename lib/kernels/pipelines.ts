@@ -1,89 +1,86 @@
-import { WORD } from '../core/alignment.js';
-import { captureError } from '../core/error-scopes.js';
 import { GpuPtrError } from '../core/errors.js';
-import { limitsOf } from '../core/limits.js';
-import { perDevice } from '../core/per-device.js';
 import { errorReports } from '../core/reports.js';
-import { PARAMETER_WORDS, type Kernel } from './dispatch.js';
-import type { ShaderOptions, SourceBinding } from './wgsl/bindings.wgsl.js';
-import { elementsShader } from './wgsl/elements.wgsl.js';
-import { lanesShader } from './wgsl/lanes.wgsl.js';
-import { rangesShader } from './wgsl/ranges.wgsl.js';
+import type { DeviceState } from '../device/device-state.js';
+import { captureError } from '../device/error-scopes.js';
+import type { Limits } from '../device/limits.js';
 
 const COMPUTE_STAGE = 0x4;
-export const PARAMETER_BYTES = PARAMETER_WORDS * WORD;
 
-/** What a bind group holds: a destination with its source, or a page of parameters or of ranges. */
-export type GroupKind = SourceBinding | 'parameters' | 'ranges';
+/** The library binds every uniform with a dynamic offset. */
+export type BindingType = 'storage' | 'read-only-storage' | 'uniform';
 
-const BINDINGS: Record<GroupKind, GPUBufferBindingLayout[]> = {
-  otherBuffer: [{ type: 'storage' }, { type: 'read-only-storage' }],
-  otherWindow: [{ type: 'storage' }, { type: 'storage' }],
-  sameWindow: [{ type: 'storage' }],
-  pattern: [{ type: 'storage' }],
-  parameters: [{ type: 'uniform', hasDynamicOffset: true }],
-  ranges: [{ type: 'read-only-storage' }],
-};
+/** All that is needed to compile one of the library's pipelines. */
+export interface Shader {
+  /** No two shaders have the same name. */
+  readonly name: string;
+  describe(limits: Limits): {
+    readonly code: string;
+    /** The bindings of each bind group. */
+    readonly groups: readonly (readonly BindingType[])[];
+    readonly immediateSize: number;
+  };
+}
 
-/** A device's kernels, each compiled on first use. There are only so many, so all are kept. */
-class Pipelines {
-  /** Whether parameters go straight into the pass. Otherwise they are read from a uniform buffer. */
-  readonly immediates: boolean;
-  readonly #device: GPUDevice;
-  readonly #layouts: Partial<Record<GroupKind, GPUBindGroupLayout>> = {};
-  readonly #compiled = new Map<string, Partial<Record<SourceBinding, GPUComputePipeline>>>();
+export interface Compiled {
+  readonly pipeline: GPUComputePipeline;
+  readonly layouts: readonly GPUBindGroupLayout[];
+}
 
-  constructor(device: GPUDevice) {
+/** A device's pipelines, each compiled on first use. There are only so many, so all are kept. */
+export class Pipelines {
+  readonly #device: DeviceState;
+  readonly #compiled = new Map<string, Compiled>();
+  /** Shared between pipelines, so that their bind groups are too. */
+  readonly #layouts = new Map<string, GPUBindGroupLayout>();
+
+  constructor(device: DeviceState) {
     this.#device = device;
-    this.immediates = limitsOf(device).maxImmediateSize >= PARAMETER_BYTES;
   }
 
-  layout(kind: GroupKind): GPUBindGroupLayout {
-    return (this.#layouts[kind] ??= this.#device.createBindGroupLayout({
-      entries: BINDINGS[kind].map((buffer, binding) => ({
+  get(shader: Shader): Compiled {
+    let compiled = this.#compiled.get(shader.name);
+    if (compiled) return compiled;
+    const { raw } = this.#device;
+    void captureError(raw, 'internal', () => {
+      const { descriptor, layouts } = this.#describe(shader);
+      compiled = { pipeline: raw.createComputePipeline(descriptor), layouts };
+    }).then((cause) => cause && errorReports.send(compileError(shader, cause)));
+    this.#compiled.set(shader.name, compiled!);
+    return compiled!;
+  }
+
+  #describe(shader: Shader): {
+    descriptor: GPUComputePipelineDescriptor;
+    layouts: GPUBindGroupLayout[];
+  } {
+    const { raw, limits } = this.#device;
+    const { code, groups, immediateSize } = shader.describe(limits);
+    const label = `gpu-ptr ${shader.name}`;
+    const layouts = groups.map((types) => this.#layout(types));
+    const layout = raw.createPipelineLayout({
+      bindGroupLayouts: layouts,
+      ...(immediateSize > 0 && { immediateSize }),
+    });
+    const module = raw.createShaderModule({ label, code });
+    return { descriptor: { label, layout, compute: { module } }, layouts };
+  }
+
+  #layout(types: readonly BindingType[]): GPUBindGroupLayout {
+    const key = types.join();
+    let layout = this.#layouts.get(key);
+    if (!layout) {
+      const entries = types.map((type, binding) => ({
         binding,
         visibility: COMPUTE_STAGE,
-        buffer,
-      })),
-    }));
-  }
-
-  get(kernel: Kernel, source: SourceBinding): GPUComputePipeline {
-    const name =
-      kernel.name === 'elements' ? `${kernel.from.name} to ${kernel.to.name}` : kernel.name;
-    let variants = this.#compiled.get(name);
-    if (!variants) this.#compiled.set(name, (variants = {}));
-    return (variants[source] ??= this.#compile(`gpu-ptr ${name}`, kernel, source));
-  }
-
-  #compile(label: string, kernel: Kernel, source: SourceBinding): GPUComputePipeline {
-    const device = this.#device;
-    const { immediates } = this;
-    const kinds: GroupKind[] = [source];
-    if (!immediates) kinds.push('parameters');
-    if (kernel.name === 'ranges') kinds.push('ranges');
-    const layout = device.createPipelineLayout({
-      bindGroupLayouts: kinds.map((kind) => this.layout(kind)),
-      ...(immediates && { immediateSize: PARAMETER_BYTES }),
-    });
-    const { workgroupSize } = limitsOf(device);
-    const code = shaderOf(kernel, { source, immediates, workgroupSize });
-    let pipeline!: GPUComputePipeline;
-    void captureError(device, 'internal', () => {
-      const module = device.createShaderModule({ label, code });
-      pipeline = device.createComputePipeline({ label, layout, compute: { module } });
-    }).then((cause) => {
-      if (!cause) return;
-      const message = `The driver could not compile ${label}. Try another driver. ${cause.message}`;
-      errorReports.send(new GpuPtrError('gpu-error', message, { cause }));
-    });
-    return pipeline;
+        buffer: { type, hasDynamicOffset: type === 'uniform' },
+      }));
+      this.#layouts.set(key, (layout = this.#device.raw.createBindGroupLayout({ entries })));
+    }
+    return layout;
   }
 }
 
-function shaderOf(kernel: Kernel, options: ShaderOptions): string {
-  if (kernel.name === 'elements') return elementsShader(kernel.from, kernel.to, options);
-  return kernel.name === 'lanes' ? lanesShader(options) : rangesShader(options);
+function compileError({ name }: Shader, cause: { readonly message: string }): GpuPtrError {
+  const message = `The driver could not compile gpu-ptr ${name}. Try another driver. ${cause.message}`;
+  return new GpuPtrError('gpu-error', message, { cause });
 }
-
-export const pipelinesOf = perDevice((device) => new Pipelines(device));

@@ -1,9 +1,8 @@
 import { checkInteger, checkOptions } from '../core/checks.js';
 import { fail, named } from '../core/errors.js';
-import type { Block, MemoryResource, MemorySource } from './memory-resource.js';
-import { Resource } from './resource.js';
-import { passBlockUp, takeBlock } from './blocks.js';
-import { deviceOf, givesZeros, resourceOf } from './sources.js';
+import type { Block, MemorySource } from './memory-resource.js';
+import { ALLOCATOR, Resource, type Allocator } from './resource.js';
+import { deviceOf, givesZeros, Upstream } from './upstream.js';
 
 export interface LimitOptions {
   /** The most bytes that may be live at once. */
@@ -12,36 +11,42 @@ export interface LimitOptions {
 
 /** A budget on what passes through it. Past it, `out-of-memory` is thrown at the call. */
 export class LimitResource extends Resource {
-  /** @internal */
-  readonly zeroed: boolean;
-  readonly #upstream: MemoryResource;
-  readonly #maxBytes: number;
-
   constructor(upstream: MemorySource, options: LimitOptions) {
     super(deviceOf(upstream));
     checkOptions(options);
-    this.#maxBytes = checkInteger('maxBytes', options.maxBytes);
-    this.#upstream = resourceOf(upstream);
-    this.zeroed = givesZeros(this.#upstream);
+    this[ALLOCATOR] = new Budget(
+      new Upstream(upstream),
+      checkInteger('maxBytes', options.maxBytes),
+    );
+  }
+}
+
+class Budget implements Allocator {
+  readonly zeroed: boolean;
+  reservedBytes = 0;
+
+  constructor(
+    readonly upstream: Upstream,
+    readonly maxBytes: number,
+  ) {
+    this.zeroed = givesZeros(upstream.resource);
   }
 
-  /** @internal */
-  protected take(byteLength: number, usage: number, label: string): Block {
-    if (this.liveBytes + byteLength > this.#maxBytes) {
+  take(byteLength: number, usage: number, label: string): Block {
+    if (this.reservedBytes + byteLength > this.maxBytes) {
       fail(
         'out-of-memory',
-        `Cannot allocate ${byteLength} bytes for ${named(label)}: ${this.liveBytes} of the budget ` +
-          `of ${this.#maxBytes} are in use. Free some, or raise maxBytes.`,
+        `Cannot allocate ${byteLength} bytes for ${named(label)}: ${this.reservedBytes} of the ` +
+          `budget of ${this.maxBytes} are in use. Free some, or raise maxBytes.`,
       );
     }
-    const block = takeBlock(this.#upstream, byteLength, usage, label);
+    const block = this.upstream.take(byteLength, usage, label);
     this.reservedBytes += byteLength;
     return block;
   }
 
-  /** @internal */
-  protected takeBack(block: Block, byteLength: number): void {
+  takeBack(block: Block, byteLength: number): void {
     this.reservedBytes -= byteLength;
-    passBlockUp(this.#upstream, block);
+    this.upstream.give(block);
   }
 }

@@ -2,35 +2,48 @@ import '../core/disposal.js';
 import { MAPPABLE, USAGE_LIMIT } from '../core/buffer-usage.js';
 import { checkInteger, checkLabel, checkOptions } from '../core/checks.js';
 import { fail, named } from '../core/errors.js';
-import { checkBufferSize } from '../core/limits.js';
-import { holdsOf, type Holds } from '../execution/holds.js';
-import { timelineOf } from '../execution/timeline.js';
+import { DeviceState } from '../device/device-state.js';
+import { checkBufferSize } from '../device/limits.js';
+import { Timeline } from '../execution/timeline.js';
+import { PendingFrees } from '../lifetime/pending-frees.js';
 import type { Block, BlockOptions, MemoryResource, ResourceStats } from './memory-resource.js';
 
-/** @internal Where a resource put a block, with whatever it needs to take it back. */
+/** @internal Where an allocator put a block, with whatever it needs to take it back. */
 export interface Placement {
   readonly buffer: GPUBuffer;
   readonly byteOffset: number;
 }
 
-/**
- * @internal What the library has seen to, while it calls a resource. This goes beside the call
- * because it has to pass through users' wrappers and overrides.
- */
-export const vouched = {
-  /** That the block to come is used only in the timeline's order. */
-  ordered: false,
-  /** That no open `recordInto` scope uses this block. */
-  unused: null as Block | null,
-};
+/** @internal The part in which the library's resources differ. Its arguments have been checked. */
+export interface Allocator {
+  /** Whether every block is known to be new, and so to hold zeros. */
+  readonly zeroed: boolean;
+  /** The bytes that it holds from upstream, in use or not. */
+  readonly reservedBytes: number;
+  take(byteLength: number, usage: number, label: string): Placement;
+  takeBack(placement: Placement, byteLength: number): void;
+  /** Gives idle memory back, and from now on keeps none. */
+  close?(): void;
+}
 
-/** A block that knows who issued it and whether it has come back, with no table to look in. */
-class IssuedBlock implements Block {
+/** @internal A symbol, so that no member of a user's subclass can replace it. */
+export const ALLOCATOR = Symbol('allocator');
+
+/**
+ * @internal An option of `allocate` by which the library says that it will use the block only in the
+ * timeline's order, so that pending work need not be submitted first. A user's resource that passes
+ * its options on passes this on too.
+ */
+export const IN_TIMELINE_ORDER = Symbol('in timeline order');
+
+/** @internal A block that knows who issued it and whether it has come back. */
+export class IssuedBlock implements Block {
   readonly buffer: GPUBuffer;
   readonly byteOffset: number;
   readonly byteLength: number;
   readonly #issuer: Resource;
   #placement: Placement | null;
+  #clearOfEncoders = false;
 
   constructor(issuer: Resource, placement: Placement, byteLength: number) {
     this.buffer = placement.buffer;
@@ -40,6 +53,16 @@ class IssuedBlock implements Block {
     this.#placement = placement;
   }
 
+  /** Notes that a block has waited for users' encoders already, and need not wait for later ones. */
+  static markClearOfEncoders(block: Block, clear: boolean): void {
+    if (block instanceof IssuedBlock) block.#clearOfEncoders = clear;
+  }
+
+  static isClearOfEncoders(block: Block): boolean {
+    return block instanceof IssuedBlock && block.#clearOfEncoders;
+  }
+
+  /** Ends a block's life. Throws unless `resource` issued it, and has not got it back yet. */
   static redeem(block: unknown, resource: Resource): Placement {
     if (!(block instanceof IssuedBlock) || block.#issuer !== resource) {
       fail('usage', 'The block is not from this resource. Pass the object that allocate() gave.');
@@ -53,27 +76,29 @@ class IssuedBlock implements Block {
 /** What the library's resources share: checked arguments, statistics and disposal. */
 export abstract class Resource implements MemoryResource, Disposable {
   readonly device: GPUDevice;
-  /** @internal Whether every block is known to be new, and so to hold zeros. */
-  abstract readonly zeroed: boolean;
-  /** @internal */
-  protected liveBytes = 0;
-  /** @internal */
-  protected reservedBytes = 0;
-  /** @internal */
-  protected disposed = false;
-  readonly #holds: Holds;
+  /** @internal Each subclass sets this in its constructor. */
+  [ALLOCATOR]!: Allocator;
+  readonly #state: DeviceState;
+  readonly #frees: PendingFrees;
+  #liveBytes = 0;
   #peakBytes = 0;
   #liveCount = 0;
+  #disposed = false;
 
   protected constructor(device: GPUDevice) {
     this.device = device;
-    this.#holds = holdsOf(device);
+    this.#state = DeviceState.of(device);
+    this.#frees = this.#state.get(PendingFrees);
   }
 
   /** The figures as they are now. */
   get stats(): ResourceStats {
-    const { liveBytes, reservedBytes } = this;
-    return { liveBytes, peakBytes: this.#peakBytes, reservedBytes, liveCount: this.#liveCount };
+    return {
+      liveBytes: this.#liveBytes,
+      peakBytes: this.#peakBytes,
+      reservedBytes: this[ALLOCATOR].reservedBytes,
+      liveCount: this.#liveCount,
+    };
   }
 
   /**
@@ -83,16 +108,16 @@ export abstract class Resource implements MemoryResource, Disposable {
   allocate(byteLength: number, options: BlockOptions): Block {
     checkOptions(options);
     const label = checkLabel(options.label ?? '');
-    checkBufferSize(this.device, checkInteger('byte length', byteLength), label);
+    checkBufferSize(this.#state.limits, checkInteger('byte length', byteLength), label);
     const usage = checkDeviceUsage(options.usage, 1);
-    if (this.disposed) {
+    if (this.#disposed) {
       fail('disposed', `Cannot allocate ${named(label)} from a disposed resource. Make a new one.`);
     }
-    if (!vouched.ordered) timelineOf(this.device).submit();
-    const block = new IssuedBlock(this, this.take(byteLength, usage, label), byteLength);
+    if (!(IN_TIMELINE_ORDER in options)) this.#state.get(Timeline).submitIfPossible();
+    const block = new IssuedBlock(this, this[ALLOCATOR].take(byteLength, usage, label), byteLength);
     this.#liveCount++;
-    this.liveBytes += byteLength;
-    this.#peakBytes = Math.max(this.#peakBytes, this.liveBytes);
+    this.#liveBytes += byteLength;
+    this.#peakBytes = Math.max(this.#peakBytes, this.#liveBytes);
     return block;
   }
 
@@ -102,33 +127,25 @@ export abstract class Resource implements MemoryResource, Disposable {
    */
   deallocate(block: Block): void {
     const placement = IssuedBlock.redeem(block, this);
-    const settle = (): void => {
+    // The timeline needs no waiting for: whatever uses the memory next comes later in its order.
+    const takeBack = (): void => {
       this.#liveCount--;
-      this.liveBytes -= block.byteLength;
-      this.takeBack(placement, block.byteLength);
+      this.#liveBytes -= block.byteLength;
+      this[ALLOCATOR].takeBack(placement, block.byteLength);
     };
-    if (block === vouched.unused) settle();
-    else this.#holds.afterScopes(settle);
+    if (IssuedBlock.isClearOfEncoders(block)) takeBack();
+    else this.#frees.afterEncoders(takeBack);
   }
 
   /** Gives idle memory back and refuses new allocations. Live blocks go on working. */
   dispose(): void {
-    this.disposed = true;
-    this.dropIdle?.();
+    this.#disposed = true;
+    this[ALLOCATOR].close?.();
   }
 
   [Symbol.dispose](): void {
     this.dispose();
   }
-
-  /** @internal */
-  protected abstract take(byteLength: number, usage: number, label: string): Placement;
-
-  /** @internal */
-  protected abstract takeBack(placement: Placement, byteLength: number): void;
-
-  /** @internal */
-  protected dropIdle?(): void;
 }
 
 /** @internal Accepts the usage flags of a buffer that is not staging. */

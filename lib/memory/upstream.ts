@@ -1,43 +1,144 @@
-import { DeviceBuffer } from '../core/device-buffer.js';
-import { GpuPtrError } from '../core/errors.js';
+// How the library takes blocks from a resource and gives them back, whether the taker is an owner or
+// another resource. A user's resource gets extra care: its blocks are checked before kernels trust
+// them, and its `deallocate` is called late enough that it may destroy.
+
+import { hasMethod, isBuffer, isDevice, wrongType } from '../core/checks.js';
+import { fail, GpuPtrError, named } from '../core/errors.js';
 import { runReporting } from '../core/reports.js';
-import { holdsOf } from '../execution/holds.js';
-import { timelineOf } from '../execution/timeline.js';
-import { passBlockUp, takeBlock } from './blocks.js';
+import { DeviceBuffer } from '../device/device-buffer.js';
+import { DeviceState } from '../device/device-state.js';
+import { ignore } from '../device/error-scopes.js';
+import { Timeline } from '../execution/timeline.js';
+import { PendingFrees } from '../lifetime/pending-frees.js';
+import { trackingHook } from '../lifetime/tracking.js';
+import { DeviceResource } from './device-resource.js';
 import type { Block, MemoryResource, MemorySource } from './memory-resource.js';
-import { resourceOf } from './sources.js';
+import { ALLOCATOR, IN_TIMELINE_ORDER, IssuedBlock, Resource } from './resource.js';
 
-/** What a resource that keeps idle memory takes its buffers from. */
+/** The largest element is 8 bytes, and kernels need each one aligned to its size. */
+const BLOCK_ALIGNMENT = 8;
+
+/** The device of a source of memory. Throws for anything that is no such source. */
+export function deviceOf(source: MemorySource): GPUDevice {
+  if (source instanceof Resource) return source.device;
+  if (isDevice(source)) return source;
+  if (hasMethod(source, 'allocate') && hasMethod(source, 'deallocate') && isDevice(source.device)) {
+    return source.device;
+  }
+  return wrongType('the source of memory', 'a GPUDevice or a MemoryResource', source);
+}
+
+export function givesZeros(resource: MemoryResource): boolean {
+  return resource instanceof Resource && resource[ALLOCATOR].zeroed;
+}
+
+/** Takes a block that will be used only in the timeline's order. */
+export function takeBlock(
+  resource: MemoryResource,
+  byteLength: number,
+  usage: number,
+  label: string,
+): Block {
+  const options = { usage, label, [IN_TIMELINE_ORDER]: true };
+  if (resource instanceof Resource) return resource.allocate(byteLength, options);
+
+  const allocate = (): Block => resource.allocate(byteLength, options);
+  const block = trackingHook ? trackingHook.insideResource(allocate) : allocate();
+  if (!isBuffer((block as Partial<Block> | undefined)?.buffer)) {
+    wrongType("the result of the resource's allocate()", 'a Block', block);
+  }
+  try {
+    const buffer = DeviceBuffer.of(DeviceState.of(resource.device), block.buffer);
+    const { byteOffset } = block;
+    buffer.probe(label);
+    const fits = block.byteLength >= byteLength && byteOffset + byteLength <= buffer.size;
+    const aligned = byteOffset >= 0 && byteOffset % BLOCK_ALIGNMENT === 0;
+    if (fits && aligned && (buffer.usage & usage) === usage) return block;
+    return fail(
+      'usage',
+      `${named(label)} needs ${byteLength} bytes with usage ${usage} at a multiple of ` +
+        `${BLOCK_ALIGNMENT}, but the resource gave ${block.byteLength} with usage ${buffer.usage} ` +
+        `at ${byteOffset} in a buffer of ${buffer.size}. Mend its allocate().`,
+    );
+  } catch (error) {
+    giveBlock(resource, block);
+    throw error;
+  }
+}
+
+/**
+ * Gives a block back. The library's resources get it at once, since they destroy nothing under
+ * pending work. A user's resource might, so it waits as a deleter does.
+ */
+export function giveBlock(resource: MemoryResource, block: Block): void {
+  if (resource instanceof Resource) return resource.deallocate(block);
+  const frees = DeviceState.of(resource.device).get(PendingFrees);
+  frees.afterPendingWork(block.byteLength, () => deallocateWithoutWaiting(resource, block));
+}
+
+function deallocateWithoutWaiting(resource: MemoryResource, block: Block): void {
+  IssuedBlock.markClearOfEncoders(block, true);
+  try {
+    resource.deallocate(block);
+  } finally {
+    // A user's resource may have kept the block, to hand it out again.
+    IssuedBlock.markClearOfEncoders(block, false);
+  }
+}
+
+/** What a pool, an arena or a budget takes its memory from. */
 export class Upstream {
-  readonly #resource: MemoryResource;
-  readonly #trim: () => void;
+  readonly resource: MemoryResource;
+  readonly device: DeviceState;
 
-  constructor(source: MemorySource, trim: () => void) {
-    this.#resource = resourceOf(source);
-    this.#trim = trim;
+  /** `trimTaker` has the resource that takes from this give back its idle memory. */
+  constructor(
+    source: MemorySource,
+    readonly trimTaker: () => void = ignore,
+  ) {
+    const device = deviceOf(source);
+    this.resource = source === device ? new DeviceResource(device) : (source as MemoryResource);
+    this.device = DeviceState.of(device);
   }
 
-  /** Takes a block, trimming and trying once more if refused. `failed` hears of a late failure. */
-  take(byteLength: number, usage: number, label: string, failed: () => void): Block {
-    const { device } = this.#resource;
-    let block: Block;
+  take(byteLength: number, usage: number, label: string): Block {
+    return takeBlock(this.resource, byteLength, usage, label);
+  }
+
+  /** As `take`, for a resource that keeps idle memory: if it is refused, it trims and tries again. */
+  takeOrTrim(byteLength: number, usage: number, label: string): Block {
     try {
-      block = takeBlock(this.#resource, byteLength, usage, label);
+      return this.take(byteLength, usage, label);
     } catch (error) {
       if (error instanceof GpuPtrError && error.code !== 'out-of-memory') throw error;
-      this.#trim();
-      if (holdsOf(device).batch?.holdsBlocks) timelineOf(device).trySubmit();
-      block = takeBlock(this.#resource, byteLength, usage, label);
+      this.trimTaker();
+      // A user's resource gets its blocks back only after the pending work has been submitted.
+      if (this.#hasUsersResource) this.device.get(Timeline).submitIfPossible();
+      return this.take(byteLength, usage, label);
     }
-    const buffer = DeviceBuffer.of(device, block.buffer);
-    void buffer.checked.then(() => {
-      if (buffer.failure) failed();
-    });
-    return block;
   }
 
-  /** The block's last user is long gone, so an upstream that throws is nobody's to catch. */
+  /** Calls `failed` if WebGPU says, later, that it had no room for the block's buffer. */
+  onFailure(block: Block, failed: () => void): void {
+    const buffer = DeviceBuffer.of(this.device, block.buffer);
+    void buffer.checked.then(() => buffer.failure && failed());
+  }
+
+  /** Gives back a block that the taker has itself got back, and so that no user's encoder uses. */
   give(block: Block): void {
-    runReporting(() => passBlockUp(this.#resource, block));
+    const { resource } = this;
+    (resource instanceof Resource ? deallocateWithoutWaiting : giveBlock)(resource, block);
+  }
+
+  /** As `give`, for idle memory. Its last user is long gone, so an error goes to `onError`. */
+  giveIdle(block: Block): void {
+    runReporting(() => this.give(block));
+  }
+
+  get #hasUsersResource(): boolean {
+    const { resource } = this;
+    if (!(resource instanceof Resource)) return true;
+    const { upstream } = resource[ALLOCATOR] as { upstream?: Upstream };
+    return upstream !== undefined && upstream.#hasUsersResource;
   }
 }

@@ -8,7 +8,7 @@
 import { checkOptions } from '../core/checks.js';
 import { scoped, type Scoped } from '../core/disposal.js';
 import { fail, GpuPtrError } from '../core/errors.js';
-import { deviceOpened } from '../core/tracking.js';
+import { announceDevice } from '../lifetime/tracking.js';
 import { describeAdapter, requestAdapter, shared } from './dawn.js';
 import { hostProcess } from './host-process.js';
 
@@ -38,7 +38,7 @@ export async function openDevice(options: OpenDeviceOptions = {}): Promise<Dispo
   } catch (cause) {
     refused(cause);
   }
-  deviceOpened(device);
+  announceDevice(device);
   return Object.assign(
     device,
     scoped(() => device.destroy()),

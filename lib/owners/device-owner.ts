@@ -1,21 +1,19 @@
 import '../core/disposal.js';
+import type { Region } from '../commands/region.js';
 import { wrongType } from '../core/checks.js';
-import type { Deleter } from '../core/deleters.js';
 import type { TypedArray } from '../core/element-types.js';
-import { fail, named } from '../core/errors.js';
-import { callSite, tracking, USING_DEPTH, type Claim, type EntryPoint } from '../core/tracking.js';
-import { memoryReturned } from '../execution/synchronize.js';
-import { DevicePtr } from '../pointers/device-ptr.js';
-import type { Holding } from './allocate.js';
-import type { OwnedMemory } from './owned-memory.js';
+import { Timeline } from '../execution/timeline.js';
+import type { Deleter } from '../lifetime/deleters.js';
+import { Ownership, type Owned } from '../lifetime/ownership.js';
+import { callSite, USING_DEPTH } from '../lifetime/tracking.js';
+import { DevicePtr, liveRegion, REFUSE_EMPTY, REGION, TOKEN } from '../pointers/device-ptr.js';
+import { viewOf } from '../pointers/device-ptr.js';
 
-/** How an owner came to be empty, for the error that its next use gets. */
-interface Vacancy {
-  readonly verb: 'disposed' | 'reset' | 'moved' | 'released';
-  readonly label: string;
-  readonly allocatedAt: string;
-  readonly at: string;
-}
+/** @internal A symbol, so that no member of a user's subclass can replace it. */
+export const OWNERSHIP = Symbol('ownership');
+
+/** @internal The method that says whether another value is the same kind of owner. */
+export const IS_PEER = Symbol('is peer');
 
 /**
  * What unique and shared owners have in common. An owner is a {@link DevicePtr} too, so it goes
@@ -25,57 +23,49 @@ export abstract class DeviceOwner<T extends TypedArray = TypedArray>
   extends DevicePtr<T>
   implements Disposable, AsyncDisposable
 {
-  readonly #claim: Claim | undefined;
-  #vacancy: Vacancy | null = null;
-  #disposed = false;
+  readonly #ownership: Ownership<Region>;
 
   protected constructor(stack: string) {
     super();
-    this.#claim = tracking.hook?.claim('owner', stack);
+    this.#ownership = new Ownership(stack, (owned) => {
+      this[REGION] = owned && owned.target;
+      this[TOKEN] = owned && owned.token;
+    });
   }
 
   /** Whether it owns nothing. */
   get empty(): boolean {
-    return this.region === null;
+    return this[REGION] === null;
   }
 
   /** What will free the buffer. Null when empty, and for a resource's memory. */
   get deleter(): Deleter | null {
-    return this.memory?.deleter ?? null;
+    return (this.#ownership.owned?.control.deleter as Deleter | undefined) ?? null;
   }
 
   /** The raw buffer, or null when empty. It stays owned. */
   get(): GPUBuffer | null {
-    return this.region && this.buffer;
+    return this[REGION] && this.buffer;
   }
 
   /** A view of all that it points at. The view follows the memory, not this owner. */
   view(): DevicePtr<T> {
-    return DevicePtr.over(this.live(), this.lease);
+    return viewOf(liveRegion(this), this[TOKEN]);
   }
 
   /** Lets go of what it holds, and takes what `other` holds, which leaves that empty. */
   assign(other: this): void {
-    this.#checkPartner(other);
-    if (other === this) return;
-    const stack = callSite(this.assign);
-    const previous = this.memory;
-    this.#hold(other.#vacate('moved', stack));
-    drop(previous, stack);
+    this.#ownership.assign(this.#ownershipOfPeer(other), callSite(this.assign));
   }
 
   /** Exchanges what two owners hold, deleters included. */
   swap(other: this): void {
-    this.#checkPartner(other);
-    const stack = callSite(this.swap);
-    const mine = this.#vacate('moved', stack);
-    this.#hold(other.#vacate('moved', stack));
-    other.#hold(mine);
+    this.#ownership.swap(this.#ownershipOfPeer(other), callSite(this.swap));
   }
 
   /** Lets go of what it holds. It can be assigned again. */
   reset(): void {
-    this.#letGo('reset', callSite(this.reset));
+    this.#ownership.reset(callSite(this.reset));
   }
 
   /**
@@ -83,102 +73,64 @@ export abstract class DeviceOwner<T extends TypedArray = TypedArray>
    * submit of any work that is recorded and pending.
    */
   dispose(): void {
-    this.#finish(this.dispose, 1);
+    this.#ownership.dispose(this.dispose, 1);
   }
 
   [Symbol.dispose](): void {
-    this.#finish(this[Symbol.dispose], USING_DEPTH);
+    this.#ownership.dispose(this[Symbol.dispose], USING_DEPTH);
   }
 
   /** Disposes, then waits until the GPU has given the memory back. */
   async [Symbol.asyncDispose](): Promise<void> {
-    const { memory } = this;
-    this.#finish(this[Symbol.asyncDispose], USING_DEPTH);
-    if (memory?.freed) await memoryReturned(memory.buffer.device);
+    const control = this.#ownership.owned?.control;
+    this.#ownership.dispose(this[Symbol.asyncDispose], USING_DEPTH);
+    if (control?.freed) await control.device.get(Timeline).memoryReturned();
   }
 
   /** @internal */
-  get memory(): OwnedMemory | undefined {
-    return this.region?.allocation as OwnedMemory | undefined;
-  }
-
-  /** @internal Makes this empty owner one more owner of some memory. */
-  join(holding: Holding): this {
-    this.#hold(holding);
-    this.memory!.useCount++;
-    return this;
-  }
-
-  /** @internal Hands what it holds to an empty owner, which is made only once that is sure. */
-  protected moveInto<Target extends DeviceOwner<T>>(
-    Class: new (stack: string) => Target,
-    stack: string,
-  ): Target {
-    this.live();
-    const target = new Class(stack);
-    target.#hold(this.#vacate('moved', stack));
-    return target;
+  get [OWNERSHIP](): Ownership<Region> {
+    return this.#ownership;
   }
 
   /** @internal */
-  protected abandon(stack: string): void {
-    this.#vacate('released', stack);
-  }
-
-  /** @internal Whether `other` is the same kind of owner. */
-  protected abstract isPeer(other: unknown): boolean;
+  abstract [IS_PEER](other: unknown): boolean;
 
   /** @internal */
-  protected override refuseEmpty(): never {
-    if (!this.#vacancy) {
-      if (this.#disposed) fail('disposed', 'This owner was disposed. Make a new one.');
-      fail('moved', 'This owner is empty. Assign one to it first.');
-    }
-    const { verb, label, allocatedAt, at } = this.#vacancy;
-    const history = tracking.hook?.history(allocatedAt, verb, at) ?? '';
-    const gone = this.#disposed || verb === 'reset';
-    const remedy = gone ? 'Keep it for as long as it is used' : 'Use what took its place';
-    fail(
-      gone ? 'disposed' : 'moved',
-      `The owner of ${named(label)} was ${verb}. ${remedy}.${history}`,
-    );
+  override [REFUSE_EMPTY](): Region {
+    return this.#ownership.get().target;
   }
 
-  #checkPartner(other: DeviceOwner<T>): void {
-    if (!this.isPeer(other)) wrongType('the other owner', 'of the same class', other);
-    if (this.#disposed) this.refuseEmpty();
-    if (other.#disposed) other.refuseEmpty();
-  }
-
-  #hold(holding: Holding | null): void {
-    if (holding) this.#vacancy = null;
-    this.region = holding?.region ?? null;
-    this.lease = holding?.lease ?? null;
-    this.#claim?.holds(this.memory ?? null);
-  }
-
-  #vacate(verb: Vacancy['verb'], at: string): Holding | null {
-    const { region, lease } = this;
-    if (!region || !lease) return null;
-    const { label, allocatedAt } = region.allocation;
-    this.#vacancy = { verb, label, allocatedAt, at };
-    this.#hold(null);
-    return { region, lease };
-  }
-
-  #finish(entry: EntryPoint, depth: number): void {
-    this.#disposed = true;
-    if (this.region) this.#letGo('disposed', callSite(entry, depth));
-  }
-
-  #letGo(verb: Vacancy['verb'], stack: string): void {
-    const { memory } = this;
-    this.#vacate(verb, stack);
-    drop(memory, stack);
+  #ownershipOfPeer(other: DeviceOwner<T>): Ownership<Region> {
+    if (!this[IS_PEER](other)) wrongType('the other owner', 'of the same class', other);
+    return other.#ownership;
   }
 }
 
-/** Comes after a handle has changed, so that a deleter which throws or looks finds it in order. */
-function drop(memory: OwnedMemory | undefined, stack: string): void {
-  if (memory && --memory.useCount === 0) memory.free(stack);
+/** @internal The first argument by which the library tells a constructor that a stack follows. */
+export const WITH_STACK = Symbol('with stack');
+
+/** @internal */
+export type OwnerClass<Owner> = new (marker: typeof WITH_STACK, stack: string) => Owner;
+
+/** @internal A new owner of some memory, in addition to any that it has. */
+export function newOwner<Owner extends { [OWNERSHIP]: Ownership<Region> }>(
+  Class: OwnerClass<Owner>,
+  owned: Owned<Region>,
+  stack: string,
+): Owner {
+  const owner = new Class(WITH_STACK, stack);
+  owner[OWNERSHIP].join(owned);
+  return owner;
+}
+
+/** @internal A new owner in the place of `source`, which is left empty. */
+export function movedOwner<Owner extends { [OWNERSHIP]: Ownership<Region> }>(
+  Class: OwnerClass<Owner>,
+  source: { [OWNERSHIP]: Ownership<Region> },
+  stack: string,
+): Owner {
+  source[OWNERSHIP].get();
+  const owner = new Class(WITH_STACK, stack);
+  owner[OWNERSHIP].assign(source[OWNERSHIP], stack);
+  return owner;
 }

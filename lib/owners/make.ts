@@ -1,9 +1,12 @@
+import type { Region } from '../commands/region.js';
 import { typeOfArray, typeOfConstructor } from '../core/element-types.js';
 import type { ElementType, StandardArray, TypedArray } from '../core/element-types.js';
 import { bytesOf } from '../core/host-data.js';
-import { callSite } from '../core/tracking.js';
+import type { Owned } from '../lifetime/ownership.js';
+import { callSite } from '../lifetime/tracking.js';
 import type { MemorySource } from '../memory/memory-resource.js';
-import { allocate, type Holding } from './allocate.js';
+import { allocate } from './allocate.js';
+import { newOwner } from './device-owner.js';
 import type { MakeOptions } from './options.js';
 import { SharedDevicePtr } from './shared-device-ptr.js';
 import { UniqueDevicePtr } from './unique-device-ptr.js';
@@ -23,7 +26,7 @@ export function makeUnique<T extends TypedArray>(
 ): UniqueDevicePtr<StandardArray<T>>;
 export function makeUnique(source: MemorySource, ...rest: unknown[]): UniqueDevicePtr {
   const stack = callSite(makeUnique);
-  return new UniqueDevicePtr(stack).join(make(source, rest, stack));
+  return newOwner(UniqueDevicePtr, make(source, rest, stack), stack);
 }
 
 /** Allocates `length` zeroed elements that several owners can share. */
@@ -41,10 +44,10 @@ export function makeShared<T extends TypedArray>(
 ): SharedDevicePtr<StandardArray<T>>;
 export function makeShared(source: MemorySource, ...rest: unknown[]): SharedDevicePtr {
   const stack = callSite(makeShared);
-  return new SharedDevicePtr(stack).join(make(source, rest, stack));
+  return newOwner(SharedDevicePtr, make(source, rest, stack), stack);
 }
 
-function make(source: MemorySource, rest: unknown[], stack: string): Holding {
+function make(source: MemorySource, rest: unknown[], stack: string): Owned<Region> {
   const type = typeOfArray(rest[0]);
   const options = (rest[type ? 1 : 2] ?? {}) as MakeOptions;
   if (!type) return allocate(source, typeOfConstructor(rest[0]), rest[1], null, options, stack);

@@ -1,13 +1,16 @@
-import { checkOptions } from '../core/checks.js';
+// Memory that is freed by hand. It has a control block as owned memory does, but no owner.
+
+import { checkOptions, wrongType } from '../core/checks.js';
 import { typeOfConstructor, UINT8 } from '../core/element-types.js';
 import type { ElementInfo, ElementType, TypedArray } from '../core/element-types.js';
 import { fail, named } from '../core/errors.js';
-import { callSite, tracking } from '../core/tracking.js';
+import { DeviceState } from '../device/device-state.js';
+import { callSite, trackingHook } from '../lifetime/tracking.js';
 import type { MemorySource } from '../memory/memory-resource.js';
-import { DevicePtr, regionOf } from '../pointers/device-ptr.js';
+import { deviceOf } from '../memory/upstream.js';
+import { regionOf, viewOf, type DevicePtr } from '../pointers/device-ptr.js';
 import { allocate } from './allocate.js';
 import type { AllocateOptions } from './options.js';
-import { OwnedMemory } from './owned-memory.js';
 
 /** Allocates uninitialized bytes, which you give back with {@link free}. */
 export function malloc(
@@ -35,8 +38,43 @@ export function free(pointer: DevicePtr | null | undefined): void {
   freeManual(pointer, null, callSite(free));
 }
 
-/** @internal */
-export function allocateManual<T extends TypedArray>(
+/** The typed front of a device or a resource. What it allocates, you deallocate. */
+export class DeviceAllocator<T extends TypedArray = TypedArray> {
+  /** The most elements that one allocation can have on the device. */
+  readonly maxSize: number;
+  readonly #source: MemorySource;
+  readonly #type: ElementInfo;
+
+  constructor(source: MemorySource, Type: ElementType<T>) {
+    const { maxBufferSize } = DeviceState.of(deviceOf(source)).limits;
+    this.#source = source;
+    this.#type = typeOfConstructor(Type);
+    this.maxSize = Math.floor(maxBufferSize / this.#type.size);
+  }
+
+  /** Allocates `length` uninitialized elements. */
+  allocate(length: number, options?: AllocateOptions): DevicePtr<T> {
+    return allocateManual(this.#source, this.#type, length, options, callSite(this.allocate));
+  }
+
+  /** As `free`, for memory from this allocator or an equal one. */
+  deallocate(pointer: DevicePtr<T> | null | undefined): void {
+    freeManual(pointer, this.#source, callSite(this.deallocate));
+  }
+
+  /** An equal allocator of another element type. */
+  rebind<U extends TypedArray>(Type: ElementType<U>): DeviceAllocator<U> {
+    return new DeviceAllocator(this.#source, Type);
+  }
+
+  /** Whether each can deallocate the other's memory: whether they have the same source. */
+  equals(other: DeviceAllocator): boolean {
+    if (!(other instanceof DeviceAllocator)) wrongType('the other', 'a DeviceAllocator', other);
+    return this.#source === other.#source;
+  }
+}
+
+function allocateManual<T extends TypedArray>(
   source: MemorySource,
   type: ElementInfo,
   length: unknown,
@@ -46,23 +84,22 @@ export function allocateManual<T extends TypedArray>(
   checkOptions(options);
   const { label, usage, policy } = options;
   const made = { label, usage, policy, uninitialized: true };
-  const { region, lease } = allocate(source, type, length, null, made, stack);
-  const memory = region.allocation as OwnedMemory;
-  memory.manual = { source, claim: tracking.hook?.claim('malloc', stack) };
-  memory.manual.claim?.holds(memory);
-  return DevicePtr.over(region, lease);
+  const { control, token, target } = allocate(source, type, length, null, made, stack);
+  control.manual = { source, tracker: trackingHook?.trackOwner('malloc', stack) };
+  control.manual.tracker?.holds(control);
+  return viewOf(target, token);
 }
 
-/** @internal Frees manual memory, which must be from `source` if that is given. */
-export function freeManual(pointer: unknown, source: MemorySource | null, stack: string): void {
+/** Frees manual memory, which must be from `source` if that is given. */
+function freeManual(pointer: unknown, source: MemorySource | null, stack: string): void {
   if (pointer === null || pointer === undefined) return;
   const { allocation, label, layout } = regionOf('the pointer to free', pointer);
   const refuse = (why: string): never => fail('usage', `Cannot free ${named(label)}: ${why}.`);
-  const memory = allocation instanceof OwnedMemory ? allocation : refuse('it is only borrowed');
-  const manual = memory.manual ?? refuse('it has an owner. Dispose that instead');
-  const inside = layout.byteOffset - memory.byteOffset;
+  const control = allocation.control ?? refuse('it is only borrowed');
+  const manual = control.manual ?? refuse('it has an owner. Dispose that instead');
+  const inside = layout.byteOffset - allocation.byteOffset;
   if (inside !== 0) refuse(`the pointer is ${inside} bytes in. Pass the one that was allocated`);
   if (source && source !== manual.source) refuse('it is from another source. Use its allocator');
-  manual.claim?.holds(null);
-  memory.free(stack);
+  manual.tracker?.holds(null);
+  control.free(stack);
 }

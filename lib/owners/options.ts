@@ -1,4 +1,4 @@
-import type { Deleter } from '../core/deleters.js';
+import type { Deleter } from '../lifetime/deleters.js';
 import type { ExecutionPolicy } from '../execution/policy.js';
 import type { BorrowOptions } from '../pointers/foreign.js';
 

@@ -1,11 +1,12 @@
 import type { ElementType, TypedArray } from '../core/element-types.js';
 import { fail, named } from '../core/errors.js';
-import { callSite } from '../core/tracking.js';
-import { timelineOf } from '../execution/timeline.js';
+import { Timeline } from '../execution/timeline.js';
+import { callSite } from '../lifetime/tracking.js';
 import { adopt } from './allocate.js';
-import { DeviceOwner } from './device-owner.js';
+import { BufferControlBlock } from './control-blocks.js';
+import { DeviceOwner, IS_PEER, movedOwner, newOwner } from './device-owner.js';
+import { OWNERSHIP, WITH_STACK } from './device-owner.js';
 import type { AdoptOptions } from './options.js';
-import { DedicatedMemory } from './owned-memory.js';
 import { SharedDevicePtr } from './shared-device-ptr.js';
 
 /** The only owner of its memory. Disposing it runs the deleter. */
@@ -13,9 +14,9 @@ export class UniqueDevicePtr<T extends TypedArray = TypedArray> extends DeviceOw
   /** An empty owner, to `assign` to later. */
   constructor();
   /** @internal */
-  constructor(stack: string);
-  constructor(stack?: unknown) {
-    super(typeof stack === 'string' ? stack : callSite(new.target));
+  constructor(marker: typeof WITH_STACK, stack: string);
+  constructor(marker?: unknown, stack?: string) {
+    super(marker === WITH_STACK ? stack! : callSite(new.target));
   }
 
   /** Takes over your buffer. Throws `usage` if it has an owner, and then leaves it alone. */
@@ -26,17 +27,17 @@ export class UniqueDevicePtr<T extends TypedArray = TypedArray> extends DeviceOw
     options: AdoptOptions = {},
   ): UniqueDevicePtr<T> {
     const stack = callSite(UniqueDevicePtr.adopt);
-    return new UniqueDevicePtr<T>(stack).join(adopt(device, buffer, Type, options, stack));
+    return newOwner(UniqueDevicePtr<T>, adopt(device, buffer, Type, options, stack), stack);
   }
 
   /** A new owner of the memory. This one is left empty. */
   move(): UniqueDevicePtr<T> {
-    return this.moveInto(UniqueDevicePtr<T>, callSite(this.move));
+    return movedOwner(UniqueDevicePtr<T>, this, callSite(this.move));
   }
 
   /** Moves the memory into a shared owner. This one is left empty. */
   share(): SharedDevicePtr<T> {
-    return this.moveInto(SharedDevicePtr<T>, callSite(this.share));
+    return movedOwner(SharedDevicePtr<T>, this, callSite(this.share));
   }
 
   /**
@@ -44,25 +45,24 @@ export class UniqueDevicePtr<T extends TypedArray = TypedArray> extends DeviceOw
    * and the views end. Throws `usage` for a resource's memory.
    */
   release(): GPUBuffer {
-    timelineOf(this.#dedicated().buffer.device).submit();
+    this.#releasable().device.get(Timeline).submit();
     // A deleter that ran after that submit may have changed this owner.
-    const memory = this.#dedicated();
-    const stack = callSite(this.release);
-    this.abandon(stack);
-    return memory.release(stack);
+    const { buffer } = this.#releasable().allocation;
+    this[OWNERSHIP].release(callSite(this.release));
+    return buffer.publish();
   }
 
   /** @internal */
-  protected isPeer(other: unknown): boolean {
+  [IS_PEER](other: unknown): boolean {
     return other instanceof UniqueDevicePtr;
   }
 
-  #dedicated(): DedicatedMemory {
-    const { allocation, label } = this.live();
-    if (allocation instanceof DedicatedMemory) return allocation;
+  #releasable(): BufferControlBlock {
+    const { control } = this[OWNERSHIP].get();
+    if (control instanceof BufferControlBlock) return control;
     return fail(
       'usage',
-      `Cannot release ${named(label)}: its memory is a resource's. Allocate it from the device.`,
+      `Cannot release ${named(control.label)}: its memory is a resource's. Allocate it from the device.`,
     );
   }
 }

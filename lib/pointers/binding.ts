@@ -1,14 +1,13 @@
+import type { Region } from '../commands/region.js';
 import { roundUp, WORD } from '../core/alignment.js';
 import { BufferUsage } from '../core/buffer-usage.js';
 import { fail, named } from '../core/errors.js';
-import { limitsOf } from '../core/limits.js';
-import type { Region } from '../core/region.js';
 
 /** The `size` with which WebGPU binds just this region. Throws if there is none. */
 export function bindingSize({ allocation, buffer, device, label, layout }: Region): number {
   const refuse = (code: 'range' | 'usage', why: string): never =>
     fail(code, `Cannot bind ${named(label)}: ${why}.`);
-  const limits = limitsOf(device);
+  const { limits } = device;
   const { byteOffset, byteLength, end } = layout;
   const isTail = end === allocation.end && (allocation.padded || buffer.size - end < WORD);
   const size = isTail ? roundUp(byteLength, WORD) : byteLength;

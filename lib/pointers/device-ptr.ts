@@ -1,29 +1,37 @@
-import type { Lease } from '../core/allocation.js';
+import { Region } from '../commands/region.js';
 import { checkInteger, wrongType } from '../core/checks.js';
 import { constructorOf, typeOfConstructor } from '../core/element-types.js';
 import type { ElementType, TypedArray } from '../core/element-types.js';
 import { fail } from '../core/errors.js';
 import { bytesOf } from '../core/host-data.js';
-import { Region } from '../core/region.js';
-import { deviceSystem, hostSystem, type System } from '../core/systems.js';
-import { timelineOf } from '../execution/timeline.js';
+import type { System } from '../core/systems.js';
+import type { Token } from '../lifetime/finalizer.js';
 import { download } from '../transfer/download.js';
 import { bindingSize } from './binding.js';
-import { DeviceReference } from './device-reference.js';
+import { referenceTo, type DeviceReference } from './device-reference.js';
 import { foreignRange, type BorrowOptions } from './foreign.js';
 import { mapRegion, type Mapping } from './mapping.js';
 import { distance, everyNth, inRows, reinterpreted, sameElements, subrange } from './views.js';
 import type { Pitch } from './views.js';
+
+// Internal members have symbols as keys, so that no member of a user's subclass can replace them.
+
+/** @internal What a pointer points at. It is null only in an empty owner. */
+export const REGION = Symbol('region');
+/** @internal Keeps the finalizer away from the memory for as long as the pointer is reachable. */
+export const TOKEN = Symbol('token');
+/** @internal The method that throws the error for the use of a pointer that has no region. */
+export const REFUSE_EMPTY = Symbol('refuse empty');
 
 /**
  * A typed, bounds-checked range of GPU memory that owns nothing: a view. It is a
  * `GPUBufferBinding` too. Once the memory is freed, every member but `label` throws `disposed`.
  */
 export class DevicePtr<T extends TypedArray = TypedArray> {
-  /** @internal Null only in an empty owner. */
-  region: Region | null = null;
   /** @internal */
-  lease: Lease | null = null;
+  [REGION]: Region | null = null;
+  /** @internal */
+  [TOKEN]: Token | null = null;
 
   protected constructor() {
     // Views come from owners and from borrow().
@@ -37,55 +45,47 @@ export class DevicePtr<T extends TypedArray = TypedArray> {
     options: BorrowOptions = {},
   ): DevicePtr<T> {
     const type = typeOfConstructor(Type);
-    return DevicePtr.over(Region.packed(foreignRange(device, buffer, type, options), type), {});
-  }
-
-  /** @internal */
-  static over<T extends TypedArray>(region: Region, lease: Lease | null): DevicePtr<T> {
-    const view = new DevicePtr<T>();
-    view.region = region;
-    view.lease = lease;
-    return view;
+    return viewOf(Region.packed(foreignRange(device, buffer, type, options), type), null);
   }
 
   get device(): GPUDevice {
-    return this.live().device;
+    return liveRegion(this).device.raw;
   }
 
   /** The typed-array constructor of the elements. */
   get type(): ElementType<T> {
-    return constructorOf(this.live().type) as unknown as ElementType<T>;
+    return constructorOf(liveRegion(this).type) as unknown as ElementType<T>;
   }
 
   /** The number of elements. */
   get length(): number {
-    return this.live().length;
+    return liveRegion(this).length;
   }
 
   /** Where the first element is in `buffer`. */
   get byteOffset(): number {
-    return this.live().layout.byteOffset;
+    return liveRegion(this).layout.byteOffset;
   }
 
   /** The bytes of the elements, not counting gaps between them. */
   get byteLength(): number {
-    return this.live().layout.byteLength;
+    return liveRegion(this).layout.byteLength;
   }
 
   /** The allocation's name in errors and leak reports. */
   get label(): string {
-    return this.region?.label ?? '';
+    return this[REGION]?.label ?? '';
   }
 
   /** `hostSystem` for staging, and otherwise `deviceSystem`. */
   get system(): System {
-    return this.live().buffer.mappable ? hostSystem : deviceSystem;
+    return liveRegion(this).system;
   }
 
   /** The raw buffer. Memory from a resource may share it with other pointers: mind `offset`. */
   get buffer(): GPUBuffer {
-    const { allocation } = this.live();
-    allocation.exposed = true;
+    const { allocation } = liveRegion(this);
+    if (allocation.control) allocation.control.exposed = true;
     return allocation.buffer.publish();
   }
 
@@ -96,7 +96,7 @@ export class DevicePtr<T extends TypedArray = TypedArray> {
 
   /** The size to bind: `byteLength`, padded to 4 at an allocation's end. Throws if none would do. */
   get size(): number {
-    return bindingSize(this.live());
+    return bindingSize(liveRegion(this));
   }
 
   /** The elements from `count` on. */
@@ -106,39 +106,39 @@ export class DevicePtr<T extends TypedArray = TypedArray> {
 
   /** The elements from `begin` up to `end`. Out of bounds throws `range`; nothing is clamped. */
   subarray(begin: number, end: number = this.length): DevicePtr<T> {
-    return DevicePtr.over(subrange(this.live(), begin, end), this.lease);
+    return viewOf(subrange(liveRegion(this), begin, end), this[TOKEN]);
   }
 
   /** The same bytes as another type. Throws `range` unless they are aligned for it. */
   cast<U extends TypedArray>(Type: ElementType<U>): DevicePtr<U> {
-    return DevicePtr.over(reinterpreted(this.live(), typeOfConstructor(Type)), this.lease);
+    return viewOf(reinterpreted(liveRegion(this), typeOfConstructor(Type)), this[TOKEN]);
   }
 
   /** Every `step`-th element, from the first. */
   strided(step: number): DevicePtr<T> {
-    return DevicePtr.over(everyNth(this.live(), step), this.lease);
+    return viewOf(everyNth(liveRegion(this), step), this[TOKEN]);
   }
 
   /** `height` rows of `width` elements, `rowStride` apart. The last row needs no padding. */
   pitched(pitch: Pitch): DevicePtr<T> {
-    return DevicePtr.over(inRows(this.live(), pitch), this.lease);
+    return viewOf(inRows(liveRegion(this), pitch), this[TOKEN]);
   }
 
   /** Whether both point at the same elements, as the same type. */
   equals(other: DevicePtr): boolean {
-    return sameElements(this.live(), regionOf('the other pointer', other));
+    return sameElements(liveRegion(this), regionOf('the other pointer', other));
   }
 
   /** The `n` for which `add(n)` starts where `other` does; negative if that comes first. */
   distanceTo(other: DevicePtr<T>): number {
-    return distance(this.live(), regionOf('the other pointer', other));
+    return distance(liveRegion(this), regionOf('the other pointer', other));
   }
 
   /** A reference to one element. */
   at(index: number): DeviceReference<T> {
-    const region = this.live();
+    const region = liveRegion(this);
     checkInteger('index', index, 0, region.length - 1, region.label);
-    return DeviceReference.to(region.slice(index, 1), this.lease!);
+    return referenceTo(region.slice(index, 1), this[TOKEN]);
   }
 
   /**
@@ -146,37 +146,53 @@ export class DevicePtr<T extends TypedArray = TypedArray> {
    * memory may be changed or freed at once. Rejects if the allocation or a write to it failed.
    */
   read(): Promise<ReturnType<T['slice']>> {
-    const region = this.live();
+    const region = liveRegion(this);
     const array = new (constructorOf(region.type))(region.length);
     return download(region, bytesOf(array), () => array as ReturnType<T['slice']>);
   }
 
   /** Resolves once the allocation is known to have succeeded, or rejects with `out-of-memory`. */
   ready(): Promise<void> {
-    const { allocation, device } = this.live();
+    const { allocation, device } = liveRegion(this);
     const checked = allocation.buffer.checked.then(() => allocation.checkSucceeded());
-    return timelineOf(device).loss.guard(checked);
+    return device.rejectIfLost(checked);
   }
 
   /** Maps staging, after the work recorded so far. Throws `usage` for device memory. */
   mapAsync(): Promise<Mapping<T>> {
-    return mapRegion(this.live(), this.lease!);
-  }
-
-  /** @internal The region, if it may still be used. */
-  live(): Region {
-    const region = this.region ?? this.refuseEmpty();
-    region.allocation.checkLive();
-    return region;
+    return mapRegion(liveRegion(this), this[TOKEN]);
   }
 
   /** @internal */
-  protected refuseEmpty(): never {
+  [REFUSE_EMPTY](): Region {
     return fail('usage', 'This pointer points at nothing. Get one from an owner, or borrow().');
   }
 }
 
-/** @internal The live region of an argument that has to be a pointer. */
+/** The class, with its constructor open to this file. */
+const View = DevicePtr as unknown as new <T extends TypedArray>() => DevicePtr<T>;
+
+/** @internal */
+export function viewOf<T extends TypedArray>(region: Region, token: Token | null): DevicePtr<T> {
+  const view = new View<T>();
+  view[REGION] = region;
+  view[TOKEN] = token;
+  return view;
+}
+
+/** @internal */
+export function isPointer(value: unknown): value is DevicePtr {
+  return value instanceof DevicePtr;
+}
+
+/** @internal What a pointer points at. Throws if it is empty, or its memory was freed. */
+export function liveRegion(pointer: DevicePtr): Region {
+  const region = pointer[REGION] ?? pointer[REFUSE_EMPTY]();
+  region.allocation.checkLive();
+  return region;
+}
+
+/** @internal As `liveRegion`, for an argument that may not be a pointer at all. */
 export function regionOf(name: string, value: unknown): Region {
-  return value instanceof DevicePtr ? value.live() : wrongType(name, 'a DevicePtr', value);
+  return isPointer(value) ? liveRegion(value) : wrongType(name, 'a DevicePtr', value);
 }

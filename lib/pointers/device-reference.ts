@@ -1,11 +1,11 @@
-import type { Lease } from '../core/allocation.js';
+import type { Region } from '../commands/region.js';
 import { wrongType } from '../core/checks.js';
 import { constructorOf, type ElementOf, type TypedArray } from '../core/element-types.js';
 import { bytesOf } from '../core/host-data.js';
-import type { Region } from '../core/region.js';
 import type { ExecutionPolicy } from '../execution/policy.js';
+import type { Token } from '../lifetime/finalizer.js';
 import { download } from '../transfer/download.js';
-import { fillWithValue, moveRegion, swapRegions } from '../transfer/operations.js';
+import { copyRegion, fillWithValue, swapRegions } from '../transfer/operations.js';
 
 /** The typed arrays whose elements can be converted to those of `T`. */
 export type ConvertibleTo<T extends TypedArray> = Extract<
@@ -13,41 +13,37 @@ export type ConvertibleTo<T extends TypedArray> = Extract<
   { readonly [index: number]: ElementOf<T> }
 >;
 
+interface Element {
+  readonly region: Region;
+  /** Keeps the finalizer away from the memory. */
+  readonly token: Token | null;
+}
+
+/** A symbol, so that no member of a user's subclass can replace it. */
+const ELEMENT = Symbol('element');
+
 /** One element of a pointer, from `at()`. Like a view, it does not own its memory. */
 export class DeviceReference<T extends TypedArray> {
   /** Keeps the element type part of the class's type. It has no value. */
   declare protected readonly elements: T;
-  readonly #region: Region;
   /** @internal */
-  readonly lease: Lease;
+  readonly [ELEMENT]: Element;
 
-  private constructor(region: Region, lease: Lease) {
-    this.#region = region;
-    this.lease = lease;
-  }
-
-  /** @internal */
-  static to<T extends TypedArray>(region: Region, lease: Lease): DeviceReference<T> {
-    return new DeviceReference(region, lease);
+  private constructor(element: unknown) {
+    this[ELEMENT] = element as Element;
   }
 
   /** Reads the element. Each call is a round trip: for many elements, use `read()`. */
   get(): Promise<ElementOf<T>> {
-    const region = this.live();
+    const region = liveElement(this);
     const array = new (constructorOf(region.type))(1);
     return download(region, bytesOf(array), () => array[0] as ElementOf<T>);
   }
 
   /** Stores a value, or converts another element's on the GPU with no trip to the host. */
   set(value: ElementOf<T> | DeviceReference<ConvertibleTo<T>>, policy?: ExecutionPolicy): void {
-    if (value instanceof DeviceReference) moveRegion(value.live(), this.live(), policy);
-    else fillWithValue(this.live(), value, policy);
-  }
-
-  /** @internal */
-  live(): Region {
-    this.#region.allocation.checkLive();
-    return this.#region;
+    if (value instanceof DeviceReference) copyRegion(liveElement(value), liveElement(this), policy);
+    else fillWithValue(liveElement(this), value, policy);
   }
 }
 
@@ -57,9 +53,22 @@ export function swap<T extends TypedArray>(
   b: DeviceReference<T>,
   policy?: ExecutionPolicy,
 ): void {
-  const regionOf = (reference: unknown): Region =>
-    reference instanceof DeviceReference
-      ? reference.live()
-      : wrongType('each argument of swap', 'a reference from at()', reference);
-  swapRegions(regionOf(a), regionOf(b), policy);
+  swapRegions(liveElement(a), liveElement(b), policy);
+}
+
+/** @internal */
+export function referenceTo<T extends TypedArray>(
+  region: Region,
+  token: Token | null,
+): DeviceReference<T> {
+  return Reflect.construct(DeviceReference, [{ region, token }]) as DeviceReference<T>;
+}
+
+function liveElement(reference: unknown): Region {
+  if (!(reference instanceof DeviceReference)) {
+    wrongType('each argument of swap', 'a reference from at()', reference);
+  }
+  const { region } = reference[ELEMENT];
+  region.allocation.checkLive();
+  return region;
 }

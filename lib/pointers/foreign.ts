@@ -1,9 +1,11 @@
-import { Allocation } from '../core/allocation.js';
+import { Allocation } from '../commands/region.js';
 import { checkDevice, checkInteger, checkLabel, checkOptions } from '../core/checks.js';
 import { isBuffer, wrongType } from '../core/checks.js';
-import { DeviceBuffer } from '../core/device-buffer.js';
 import type { ElementInfo } from '../core/element-types.js';
 import { fail, named } from '../core/errors.js';
+import { DeviceBuffer } from '../device/device-buffer.js';
+import { DeviceState } from '../device/device-state.js';
+import { hasOwner } from '../lifetime/control-block.js';
 
 /** The part of your own buffer that a pointer covers. */
 export interface BorrowOptions {
@@ -25,7 +27,7 @@ export function foreignRange(
   checkDevice(device);
   if (!isBuffer(raw)) wrongType('the buffer', 'a GPUBuffer', raw);
   checkOptions(options);
-  const buffer = DeviceBuffer.of(device, raw);
+  const buffer = DeviceBuffer.of(DeviceState.of(device), raw, hasOwner(raw));
   const label = checkLabel(options.label ?? raw.label);
   const byteOffset = checkInteger('byteOffset', options.byteOffset ?? 0, 0, buffer.size, label);
   if (byteOffset % size !== 0) {

@@ -1,8 +1,10 @@
+// The arithmetic of views. Each function gives a new region, or throws if there is none.
+
+import { Region } from '../commands/region.js';
 import { checkInteger, checkOptions } from '../core/checks.js';
 import type { ElementInfo } from '../core/element-types.js';
 import { fail, named } from '../core/errors.js';
 import { Layout } from '../core/layout.js';
-import { Region } from '../core/region.js';
 
 /** Rows with padding between them. All three count elements. */
 export interface Pitch {

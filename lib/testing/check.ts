@@ -1,7 +1,6 @@
-import type { Allocation } from '../core/allocation.js';
 import { checkDevice } from '../core/checks.js';
-import { tracking, type TrackingHook } from '../core/tracking.js';
-import { DedicatedMemory } from '../owners/owned-memory.js';
+import type { ControlBlock } from '../lifetime/control-block.js';
+import { announcedDevices, setTrackingHook, type TrackingHook } from '../lifetime/tracking.js';
 import { currentScope, type Scope } from './async-scope.js';
 import { Holder, Ledger, Memory } from './ledger.js';
 import { dropClosed, follow, memoryOfRaw, setRawHeld } from './raw-allocations.js';
@@ -28,12 +27,9 @@ export class Check {
 
   constructor(readonly options: CheckOptions) {
     if (options.device !== undefined) this.watch(checkDevice(options.device));
-    for (const opened of options.openedDevices ? tracking.openedDevices : []) {
-      const device = opened.deref();
-      if (device) this.watch(device);
-    }
+    if (options.openedDevices) for (const device of announcedDevices()) this.watch(device);
     running.add(this);
-    tracking.hook = hook;
+    setTrackingHook(hook);
   }
 
   watch(device: GPUDevice): void {
@@ -51,7 +47,7 @@ export class Check {
       if (device) unwatch(device, ledger);
     }
     dropClosed();
-    if (running.size === 0) tracking.hook = null;
+    if (running.size === 0) setTrackingHook(null);
   }
 }
 
@@ -60,19 +56,22 @@ function checksHere(): Check[] {
   return [...running].filter(({ options }) => options.sees?.(scope) ?? true);
 }
 
+/** How many calls of users' resources are running. */
+let resourceDepth = 0;
+
 /** None for what a resource allocates for itself, which is its cache or is counted as a block. */
 function ledgersHere(): Ledger[] {
-  return tracking.ownBuffers ? [] : checksHere().map(({ ledger }) => ledger);
+  return resourceDepth > 0 ? [] : checksHere().map(({ ledger }) => ledger);
 }
 
-const memories = new WeakMap<Allocation, Memory>();
+const memories = new WeakMap<ControlBlock, Memory>();
 
-export function memoryOf(allocation: Allocation): Memory {
-  let memory = memories.get(allocation);
+export function memoryOf(control: ControlBlock): Memory {
+  let memory = memories.get(control);
   if (!memory) {
-    const { label, byteLength, buffer } = allocation;
-    const within = allocation instanceof DedicatedMemory ? memoryOfRaw(buffer.raw) : undefined;
-    memories.set(allocation, (memory = new Memory(label, byteLength, within)));
+    const { label, byteLength, deleter, resource } = control;
+    const within = deleter ? memoryOfRaw(resource as GPUBuffer) : undefined;
+    memories.set(control, (memory = new Memory(label, byteLength, within)));
   }
   return memory;
 }
@@ -83,31 +82,39 @@ const hook: TrackingHook = {
   allocating(label, byteLength) {
     for (const { options } of checksHere()) options.allocating?.(label, byteLength);
   },
-  allocated(allocation) {
-    const [memory, ledgers] = [memoryOf(allocation), ledgersHere()];
+  allocated(control) {
+    const [memory, ledgers] = [memoryOf(control), ledgersHere()];
     memory.countIn(ledgers);
     // Only an adopted buffer is exposed from the start, and someone else made that.
-    if (!allocation.exposed) memory.madeIn = ledgers;
+    if (!control.exposed) memory.madeIn = ledgers;
   },
-  freed(allocation) {
-    memories.get(allocation)?.countIn([]);
+  freed(control) {
+    memories.get(control)?.countIn([]);
   },
-  adopted(buffer) {
-    setRawHeld(buffer, false);
+  adopted(resource) {
+    setRawHeld(resource as GPUBuffer, false);
   },
-  surrendered(allocation, releasedAt) {
-    const { raw, device } = allocation.buffer;
+  handedBack(control, releasedAt) {
+    const raw = control.resource as GPUBuffer;
     setRawHeld(raw, true);
     if (releasedAt === undefined) return;
-    const { ignored, madeIn } = memoryOf(allocation);
+    const { ignored, madeIn } = memoryOf(control);
     memoryOfRaw(raw).ignored ||= ignored;
-    follow(raw, watching(device, madeIn), releasedAt);
+    follow(raw, watching(control.device.raw, madeIn), releasedAt);
   },
-  claim(kind, stack) {
+  trackOwner(kind, stack) {
     const holder = new Holder(kind, stack, ledgersHere());
-    return { holds: (allocation) => holder.hold(allocation && memoryOf(allocation)) };
+    return { holds: (control) => holder.hold(control && memoryOf(control)) };
   },
-  opened(device) {
+  insideResource(call) {
+    resourceDepth++;
+    try {
+      return call();
+    } finally {
+      resourceDepth--;
+    }
+  },
+  deviceOpened(device) {
     for (const check of running) if (check.options.openedDevices) check.watch(device);
   },
 };

@@ -1,6 +1,5 @@
 import { hasMethod, isBuffer, wrongType } from '../core/checks.js';
-import { OwnedMemory } from '../owners/owned-memory.js';
-import { DevicePtr } from '../pointers/device-ptr.js';
+import { DevicePtr, liveRegion } from '../pointers/device-ptr.js';
 import { memoryOf } from './check.js';
 import { memoryOfRaw } from './raw-allocations.js';
 
@@ -10,9 +9,8 @@ import { memoryOfRaw } from './raw-allocations.js';
  */
 export function ignoreLeak<T extends DevicePtr | GPUBuffer | GPUTexture>(target: T): T {
   if (target instanceof DevicePtr) {
-    const { allocation, buffer } = target.live();
-    const memory =
-      allocation instanceof OwnedMemory ? memoryOf(allocation) : memoryOfRaw(buffer.raw);
+    const { control, buffer } = liveRegion(target).allocation;
+    const memory = control ? memoryOf(control) : memoryOfRaw(buffer.raw);
     memory.ignored = true;
   } else if (isBuffer(target) || hasMethod(target, 'createView')) {
     memoryOfRaw(target).ignored = true;

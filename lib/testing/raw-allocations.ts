@@ -1,4 +1,4 @@
-import { tracking } from '../core/tracking.js';
+import { MADE_BY_LIBRARY } from '../device/device-buffer.js';
 import { Holder, Memory, type Ledger } from './ledger.js';
 import { patch } from './patch.js';
 import { stackAbove } from './stacks.js';
@@ -29,8 +29,9 @@ export function watch(device: GPUDevice, ledger: Ledger, seeing: () => Ledger[])
   const wrap = (original: (...args: never[]) => unknown) =>
     function create(this: unknown, ...args: never[]): Raw {
       const raw = original.apply(this, args) as Raw;
-      if (!tracking.ownBuffers)
-        follow(raw, watching(device, seeing()), stackAbove(create, STACK_DEPTH));
+      const ledgers =
+        MADE_BY_LIBRARY in (args[0] as unknown as object) ? [] : watching(device, seeing());
+      if (ledgers.length > 0) follow(raw, ledgers, stackAbove(create, STACK_DEPTH));
       return raw;
     };
   const state = watches.get(device) ?? {

@@ -1,4 +1,4 @@
-import { USING_DEPTH, type EntryPoint } from '../core/tracking.js';
+import { USING_DEPTH, type EntryPoint } from '../lifetime/tracking.js';
 
 /** A frame as V8 writes it, or as the other engines do. */
 const FRAME = /^\s+at |@/;

@@ -1,7 +1,10 @@
+// Whether the GPU may read or write a region. WebGPU would say so late, and void the whole submit.
+
+import type { Region } from '../commands/region.js';
 import { roundDown, WORD } from '../core/alignment.js';
 import { BufferUsage } from '../core/buffer-usage.js';
 import { fail, named } from '../core/errors.js';
-import type { Region } from '../core/region.js';
+import { checkUnmapped } from './staging.js';
 
 const { STORAGE, COPY_SRC, COPY_DST, MAP_READ, MAP_WRITE } = BufferUsage;
 
@@ -13,7 +16,8 @@ export function checkSource(region: Region): void {
       : 'its buffer has neither STORAGE nor COPY_SRC usage. Add one';
     fail('usage', `Cannot copy from ${named(region.label)}: ${why}.`);
   }
-  checkAvailable(region);
+  checkUnmapped(region);
+  checkReachable(region);
 }
 
 /** Refuses a region that the GPU cannot write without harm to the bytes around it. */
@@ -25,7 +29,8 @@ export function checkDestination(region: Region): void {
       : 'its buffer has neither STORAGE nor COPY_DST usage. Add one';
     fail('usage', `Cannot write to ${named(region.label)}: ${why}.`);
   }
-  checkAvailable(region);
+  checkUnmapped(region);
+  checkReachable(region);
   if (buffer.allows(STORAGE | COPY_SRC) || layout.length === 0) return;
   const wholeWords = layout.packed
     ? layout.byteOffset % WORD === 0 && allocation.paddedEnd(layout.end) % WORD === 0
@@ -39,15 +44,9 @@ export function checkDestination(region: Region): void {
   }
 }
 
-/** Refuses a region that is mapped, or that no command or mapping can reach. */
-export function checkAvailable(region: Region, mappingsAllowed = false): void {
-  const { buffer, allocation, layout } = region;
-  if (!mappingsAllowed && (allocation.mappings > 0 || buffer.mapped)) {
-    fail(
-      'usage',
-      `The buffer of ${named(region.label)} is mapped, or about to be. End the mapping or read first.`,
-    );
-  }
+/** Refuses a region that ends in a buffer's last, incomplete word, which WebGPU cannot reach. */
+export function checkReachable(region: Region): void {
+  const { buffer, layout } = region;
   if (buffer.size % WORD !== 0 && layout.length > 0 && layout.end > roundDown(buffer.size, WORD)) {
     fail(
       'range',

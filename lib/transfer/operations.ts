@@ -1,49 +1,44 @@
-import { scalarKind, type ElementInfo } from '../core/element-types.js';
+// The operations on device memory. Each checks all that could refuse it, and only then records, so
+// a refused call has changed nothing.
+
+import type { Region } from '../commands/region.js';
+import { scalarKind, type AnyArray, type ElementInfo } from '../core/element-types.js';
 import { fail, named } from '../core/errors.js';
 import { checkScalar } from '../core/host-data.js';
-import type { Region } from '../core/region.js';
 import { perform, type ExecutionPolicy } from '../execution/policy.js';
 import { checkDestination, checkSource } from './access.js';
-import { joinMove, joinUpload } from './join.js';
-import { exchange, move } from './move.js';
-import { repeatPattern, repeatValue } from './repeat.js';
-import { upload } from './upload.js';
-
-// Each operation checks all that could refuse it, and only then records.
+import { recordCopy, recordSwap, recordUpload } from './record-copy.js';
+import { recordFill, recordPatternFill } from './record-fill.js';
 
 type Policy = ExecutionPolicy | undefined;
 
 /** Copies or converts `source` to the start of `destination`. */
-export function moveRegion(source: Region, destination: Region, policy: Policy): void {
-  if (joinMove(source, destination, policy)) return;
+export function copyRegion(source: Region, destination: Region, policy: Policy): void {
   checkSameDevice(source, destination);
   checkConvertible(source, destination);
-  const target = startOf(destination, source.length);
+  const written = startOf(destination, source.length);
   checkSource(source);
-  checkDestination(target);
-  perform(target.device, policy, (recording) => move(recording, source, target));
+  checkDestination(written);
+  perform(written.device, policy, (target) => recordCopy(target, source, written));
 }
 
-/** Copies packed elements of the destination's type to its start. */
-export function uploadRegion(bytes: Uint8Array, destination: Region, policy: Policy): void {
-  if (joinUpload(bytes, destination, policy)) return;
-  const target = startOf(destination, bytes.length / destination.type.size);
-  checkDestination(target);
-  perform(target.device, policy, (recording) => upload(recording, bytes, target));
+/** Copies `data`, an array of the destination's type or else of bytes, to the destination's start. */
+export function uploadRegion(data: AnyArray, destination: Region, policy: Policy): void {
+  const written = startOf(destination, data.byteLength / destination.type.size);
+  checkDestination(written);
+  perform(written.device, policy, (target) => recordUpload(target, data, written));
 }
 
 export function fillWithValue(destination: Region, value: unknown, policy: Policy): void {
   const scalar = checkScalar('the value', value, destination.type, destination.label);
   checkDestination(destination);
-  perform(destination.device, policy, (recording) => repeatValue(recording, scalar, destination));
+  perform(destination.device, policy, (target) => recordFill(target, scalar, destination));
 }
 
 export function fillWithPattern(destination: Region, pattern: Uint8Array, policy: Policy): void {
   checkPattern(pattern, destination.layout.byteLength, destination.label);
   checkDestination(destination);
-  perform(destination.device, policy, (recording) =>
-    repeatPattern(recording, pattern, destination),
-  );
+  perform(destination.device, policy, (target) => recordPatternFill(target, pattern, destination));
 }
 
 export function swapRegions(a: Region, b: Region, policy: Policy): void {
@@ -53,7 +48,7 @@ export function swapRegions(a: Region, b: Region, policy: Policy): void {
     checkSource(region);
     checkDestination(region);
   }
-  perform(a.device, policy, (recording) => exchange(recording, a, b));
+  perform(a.device, policy, (target) => recordSwap(target, a, b));
 }
 
 /** One side of a copy. Host data has no label, and raw bytes and plain arrays no type. */

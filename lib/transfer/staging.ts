@@ -1,26 +1,40 @@
+// Maps staging buffers: those of users, and the library's own.
+
+import type { Allocation, Region } from '../commands/region.js';
 import { roundDown, roundUp, WORD } from '../core/alignment.js';
-import type { Allocation } from '../core/allocation.js';
-import { ignore } from '../core/error-scopes.js';
+import { MAPPABLE } from '../core/buffer-usage.js';
+import { fail, GpuPtrError, named } from '../core/errors.js';
 import { writeBytes } from '../core/host-data.js';
-import type { Region } from '../core/region.js';
-import { checkUnreserved } from '../execution/encoder-scope.js';
-import { timelineOf } from '../execution/timeline.js';
-import { checkAvailable } from './access.js';
-import { mapBuffer, mappedRange } from './map-buffer.js';
+import type { DeviceBuffer } from '../device/device-buffer.js';
+import { captureError, ignore } from '../device/error-scopes.js';
+import { checkNoEncoderWork } from '../execution/record-into.js';
+import { Timeline } from '../execution/timeline.js';
 
 const MAP_ALIGNMENT = 8;
 
-/** The bytes that a region of users' staging spans, mapped until `unmapStaging`. */
+/** Who is mapping a user's staging. It exists only while someone is. */
+interface MapState {
+  /** How many mappings and reads are waiting or active. */
+  users: number;
+  /** The latest read. A buffer has one mapping at a time, so each read waits for the one before. */
+  lastRead: Promise<unknown> | null;
+}
+
+const mapStates = new WeakMap<Allocation, MapState>();
+
+/** Maps the bytes that a region of a user's staging spans, until `unmapStaging`. */
 export function mapStaging(region: Region): Promise<Uint8Array> {
-  reserve(region, false);
+  checkUnmapped(region);
+  reserve(region);
   return map(region);
 }
 
-/** Copies download staging into packed host bytes. A buffer maps once at a time, so reads queue. */
+/** Copies a region of a user's download staging into packed host bytes. */
 export function readStaging(region: Region, target: Uint8Array): Promise<void> {
   const { allocation, layout } = region;
-  const before = allocation.lastRead;
-  reserve(region, before !== null);
+  const before = mapStates.get(allocation)?.lastRead;
+  if (!before) checkUnmapped(region);
+  const state = reserve(region);
   const read = async (): Promise<void> => {
     const span = await map(region);
     try {
@@ -30,24 +44,40 @@ export function readStaging(region: Region, target: Uint8Array): Promise<void> {
       unmapStaging(allocation);
     }
   };
-  const result = (before ? before.then(read) : read()).finally(() => {
-    if (allocation.lastRead === turn) allocation.lastRead = null;
-  });
-  const turn = (allocation.lastRead = result.catch(ignore));
+  const result = before ? before.then(read) : read();
+  state.lastRead = result.catch(ignore);
   return result;
 }
 
 export function unmapStaging(allocation: Allocation): void {
-  allocation.mappings--;
+  const state = mapStates.get(allocation);
   // Freeing has unmapped the buffer, which may belong to someone else by now.
-  if (!allocation.freed) allocation.buffer.raw.unmap();
+  if (!state || allocation.control?.freed) return;
+  if (--state.users === 0) mapStates.delete(allocation);
+  allocation.buffer.raw.unmap();
 }
 
-function reserve(region: Region, behindReads: boolean): void {
-  checkAvailable(region, behindReads);
-  checkUnreserved(region);
-  timelineOf(region.device).submit();
-  region.allocation.mappings++;
+/** Ends every mapping of memory that is being freed. */
+export function endMappings(allocation: Allocation): void {
+  if (mapStates.delete(allocation)) allocation.buffer.raw.unmap();
+}
+
+/** Refuses a region whose buffer is mapped, or is about to be. */
+export function checkUnmapped({ allocation, buffer, label }: Region): void {
+  if (!buffer.mapped && !(buffer.mappable && mapStates.has(allocation))) return;
+  fail(
+    'usage',
+    `The buffer of ${named(label)} is mapped, or about to be. End the mapping or read first.`,
+  );
+}
+
+function reserve(region: Region): MapState {
+  checkNoEncoderWork(region);
+  region.device.get(Timeline).submit();
+  const state = mapStates.get(region.allocation) ?? { users: 0, lastRead: null };
+  mapStates.set(region.allocation, state);
+  state.users++;
+  return state;
 }
 
 async function map({ allocation, buffer, device, layout }: Region): Promise<Uint8Array> {
@@ -57,7 +87,7 @@ async function map({ allocation, buffer, device, layout }: Region): Promise<Uint
   try {
     allocation.checkLive();
     const mapped = mapBuffer(buffer, start, size);
-    await timelineOf(device).verdicts.checkRead(allocation);
+    await device.get(Timeline).results.checkRead(allocation);
     const failure = await mapped;
     allocation.checkLive();
     if (failure) throw failure;
@@ -75,4 +105,40 @@ function gather(span: Uint8Array, { layout }: Region): Uint8Array {
     for (let byte = 0; byte < layout.size; byte++) packed[at++] = span[address + byte]!;
   }
   return packed;
+}
+
+/** Starts to map a range. The promise gives the error of a mapping that failed, and never rejects. */
+export function mapBuffer(
+  { device, raw, usage }: DeviceBuffer,
+  byteOffset: number,
+  byteLength: number,
+): Promise<GpuPtrError | null> {
+  let mapped!: Promise<unknown>;
+  // A refused mapping rejects, so the validation error that it also raises says nothing more.
+  void captureError(device.raw, 'validation', () => {
+    // A mapping mode has the same value as its usage flag.
+    mapped = raw.mapAsync(usage & MAPPABLE, byteOffset, byteLength);
+  });
+  return mapped.then(
+    () => null,
+    (cause: unknown) => mappingError(raw, cause),
+  );
+}
+
+/** The mapped bytes. The buffer may have been unmapped or destroyed since the mapping resolved. */
+export function mappedRange(
+  { raw }: DeviceBuffer,
+  byteOffset: number,
+  byteLength: number,
+): ArrayBuffer {
+  try {
+    return raw.getMappedRange(byteOffset, byteLength);
+  } catch (cause) {
+    throw mappingError(raw, cause);
+  }
+}
+
+function mappingError({ label }: GPUBuffer, cause: unknown): GpuPtrError {
+  const message = `Could not map ${named(label)}. Do not unmap or destroy a buffer that is being read.`;
+  return new GpuPtrError('gpu-error', message, { cause });
 }

@@ -71,7 +71,5 @@ floats.view().dispose();
 floats.clone();
 // @ts-expect-error owners of two kinds
 bytes.assign(makeUnique(device, Uint8Array, 1));
-// @ts-expect-error internals are hidden
-is(floats.region);
 // @ts-expect-error sealed
 new ExecutionPolicy(device);

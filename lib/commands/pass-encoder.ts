@@ -1,0 +1,75 @@
+import type { DeviceBuffer } from '../device/device-buffer.js';
+import type { DeviceState } from '../device/device-state.js';
+
+/** Room in a uniform buffer. What is stored in `words` reaches the GPU before any command runs. */
+export interface UniformSlot {
+  readonly buffer: DeviceBuffer;
+  readonly byteOffset: number;
+  /** The host's copy of the whole buffer. */
+  readonly words: Uint32Array;
+}
+
+export interface UniformAllocator {
+  /** Reserves `byteLength` bytes, at an offset from which `bindingSize` bytes can be bound. */
+  reserve(byteLength: number, bindingSize: number): UniformSlot;
+}
+
+/** Encodes commands in order. They share one compute pass, and state that is set is not set again. */
+export class PassEncoder {
+  readonly #finished: GPUCommandBuffer[] = [];
+  #encoder: GPUCommandEncoder | null;
+  #pass: GPUComputePassEncoder | null = null;
+  #pipeline: GPUComputePipeline | null = null;
+  #groups: GPUBindGroup[] = [];
+
+  /** Without an `encoder`, it makes one when the first command needs it. */
+  constructor(
+    readonly device: DeviceState,
+    /** Carries kernels' tables and parameters. */
+    readonly uniforms: UniformAllocator,
+    encoder: GPUCommandEncoder | null = null,
+  ) {
+    this.#encoder = encoder;
+  }
+
+  /** The command encoder, with no pass open. */
+  encoder(): GPUCommandEncoder {
+    this.endPass();
+    return (this.#encoder ??= this.device.raw.createCommandEncoder());
+  }
+
+  /** The open compute pass, with `pipeline` set. */
+  compute(pipeline: GPUComputePipeline): GPUComputePassEncoder {
+    this.#pass ??= this.encoder().beginComputePass();
+    if (pipeline !== this.#pipeline) this.#pass.setPipeline((this.#pipeline = pipeline));
+    return this.#pass;
+  }
+
+  bind(index: number, group: GPUBindGroup): void {
+    if (group !== this.#groups[index]) this.#pass!.setBindGroup(index, group);
+    this.#groups[index] = group;
+  }
+
+  bindAtOffset(index: number, group: GPUBindGroup, dynamicOffset: number): void {
+    this.#pass!.setBindGroup(index, group, [dynamicOffset]);
+    this.#groups[index] = group;
+  }
+
+  endPass(): void {
+    if (!this.#pass) return;
+    this.#pass.end();
+    this.#pass = this.#pipeline = null;
+    this.#groups = [];
+  }
+
+  /** Puts a user's command buffer after what has been encoded so far. */
+  append(commands: GPUCommandBuffer): void {
+    this.finish().push(commands);
+  }
+
+  finish(): GPUCommandBuffer[] {
+    if (this.#encoder) this.#finished.push(this.encoder().finish());
+    this.#encoder = null;
+    return this.#finished;
+  }
+}

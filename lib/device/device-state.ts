@@ -1,0 +1,88 @@
+// The one place where the library keeps anything about a device. There is no context object for
+// users to pass around, so the state hangs weakly off their `GPUDevice` and is collected with it.
+
+import { GpuPtrError } from '../core/errors.js';
+import { errorReports } from '../core/reports.js';
+import { ignore } from './error-scopes.js';
+import { readLimits, type Limits } from './limits.js';
+
+/** A class of which each device has one instance, such as its timeline or its pipeline cache. */
+export type Service<T extends object> = new (device: DeviceState) => T;
+
+const states = new WeakMap<GPUDevice, DeviceState>();
+
+export class DeviceState {
+  readonly limits: Limits;
+  /** Kept here because each read of `GPUDevice.queue` is a native call. */
+  readonly queue: GPUQueue;
+  readonly #services = new Map<Service<object>, object>();
+  readonly #lossListeners: (() => void)[] = [];
+  #loss: GPUDeviceLostInfo | null = null;
+  #lossReported = false;
+
+  private constructor(readonly raw: GPUDevice) {
+    this.limits = readLimits(raw);
+    this.queue = raw.queue;
+  }
+
+  static of(raw: GPUDevice): DeviceState {
+    let state = states.get(raw);
+    if (!state) {
+      states.set(raw, (state = new DeviceState(raw)));
+      DeviceState.#awaitLoss(raw.lost, new WeakRef(state));
+    }
+    return state;
+  }
+
+  /** The runtime holds a pending `lost` strongly, so its callback must not hold the device. */
+  static #awaitLoss(lost: Promise<GPUDeviceLostInfo>, reference: WeakRef<DeviceState>): void {
+    void lost.then((info) => {
+      const state = reference.deref();
+      if (state) state.#lose(info);
+    });
+  }
+
+  /** The device's instance of a service, which is made on first use. */
+  get<T extends object>(Class: Service<T>): T {
+    let service = this.#services.get(Class);
+    if (!service) this.#services.set(Class, (service = new Class(this)));
+    return service as T;
+  }
+
+  /** Calls `drop` when the device is lost or destroyed, so that a service lets go of what it holds. */
+  onLoss(drop: () => void): void {
+    this.#lossListeners.push(drop);
+  }
+
+  /** Tells `onError` that the device is lost, if it is and that has not been told yet. */
+  reportLoss(): void {
+    if (!this.#loss || this.#lossReported) return;
+    this.#lossReported = true;
+    errorReports.send(lossError(this.#loss));
+  }
+
+  /** Settles as `work` does, but rejects if the device is lost by then. WebGPU's promises resolve. */
+  rejectIfLost<T>(work: Promise<T>): Promise<T> {
+    const guarded: Promise<T> = work.finally(() => {
+      if (!this.#loss) return;
+      // A loss rejects every pending promise at once, and a program can await only one of them.
+      guarded.catch(ignore);
+      throw lossError(this.#loss);
+    });
+    return guarded;
+  }
+
+  #lose(info: GPUDeviceLostInfo): void {
+    this.#loss = info;
+    if (info.reason !== 'destroyed') this.reportLoss();
+    for (const drop of this.#lossListeners.splice(0)) drop();
+  }
+}
+
+function lossError(cause: GPUDeviceLostInfo): GpuPtrError {
+  return new GpuPtrError(
+    'device-lost',
+    `The device was lost (${cause.message || cause.reason}). Dispose its pointers and open a new one.`,
+    { cause },
+  );
+}

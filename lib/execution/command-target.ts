@@ -1,0 +1,58 @@
+import { CommandList } from '../commands/command-list.js';
+import type { Command } from '../commands/command.js';
+import { PassEncoder } from '../commands/pass-encoder.js';
+import type { DeviceState } from '../device/device-state.js';
+import { UniformBuffer, UploadBuffer } from './upload-buffer.js';
+
+/** Records the commands of one checked call, such as a `copy`. It must not refuse that call. */
+export type Operation = (target: CommandTarget) => void;
+
+/**
+ * Where operations put their commands and host bytes. There are two kinds: the device's timeline,
+ * which the library submits, and a scope that records into an encoder which the user submits.
+ */
+export abstract class CommandTarget {
+  readonly uploads: UploadBuffer;
+  readonly uniforms: UniformBuffer;
+  /** The commands that have not been encoded yet. */
+  protected list = new CommandList();
+
+  constructor(
+    readonly device: DeviceState,
+    mayStage: boolean,
+  ) {
+    this.uploads = new UploadBuffer(device, mayStage);
+    this.uniforms = new UniformBuffer(device);
+  }
+
+  /** Records an operation that was given a policy. */
+  abstract record(operation: Operation): void;
+
+  /** Called when the scope of that policy ends. */
+  abstract endScope(): void;
+
+  /** Lets a long operation be submitted in parts. No scratch may hold live data at this point. */
+  abstract submitIfFull(): void;
+
+  /** `workBytes` is what the command writes, if that can be enough to keep the GPU busy. */
+  add(command: Command, workBytes = 0): void {
+    this.list.add(command, workBytes);
+  }
+
+  /** Encodes the list after the host bytes that it reads, into `encoder` or else into a new one. */
+  protected encode(list: CommandList, encoder?: GPUCommandEncoder): PassEncoder {
+    const pass = new PassEncoder(this.device, this.uniforms, encoder);
+    this.uploads.send(pass);
+    list.encode(pass);
+    pass.endPass();
+    // Kernels write their parameters while they are encoded, so these can only be sent now.
+    this.uniforms.send(pass);
+    return pass;
+  }
+
+  /** Gives up the pages of host bytes, once every command that reads them has been submitted. */
+  protected recyclePages(): void {
+    this.uploads.recycle();
+    this.uniforms.recycle();
+  }
+}

@@ -1,0 +1,92 @@
+import { Allocation } from '../commands/region.js';
+import { KiB, MiB, powerOfTwoAtLeast, roundUp, WORD } from '../core/alignment.js';
+import { DEVICE_USAGE } from '../core/buffer-usage.js';
+import { checkDevice } from '../core/checks.js';
+import { DeviceBuffer } from '../device/device-buffer.js';
+import { DeviceState } from '../device/device-state.js';
+import { PendingFrees } from '../lifetime/pending-frees.js';
+import { IdleCache } from './idle-cache.js';
+
+/** All that the library keeps for a device between operations. The docs promise this figure. */
+const MAX_KEPT_BYTES = 128 * MiB;
+/** @internal The part of that which may be upload staging that waits to be mapped again. */
+export const MAX_STAGING_IN_FLIGHT = 32 * MiB;
+const SMALLEST_BUFFER = 4 * KiB;
+/** @internal A larger buffer is made to measure, and destroyed after one use. */
+export const LARGEST_KEPT_BUFFER = 16 * MiB;
+
+/** @internal The library's own scratch and staging buffers, kept between operations. */
+export class ScratchPool {
+  /** Goes up at each trim, so that a buffer which was in use meanwhile is not kept afterwards. */
+  generation = 0;
+  /** The bytes of upload staging that are in use, or waiting to be mapped again. */
+  stagingInFlight = 0;
+  /** The most that goes through scratch at a time, where a copy can be cut into parts. */
+  readonly chunkSize: number;
+  readonly #device: DeviceState;
+  readonly #idle = new IdleCache<Allocation>(MAX_KEPT_BYTES - MAX_STAGING_IN_FLIGHT, (scratch) =>
+    this.#destroy(scratch),
+  );
+
+  constructor(device: DeviceState) {
+    this.#device = device;
+    this.chunkSize = Math.min(LARGEST_KEPT_BUFFER, device.limits.windowSize);
+    device.onLoss(() => this.trim());
+  }
+
+  /** A buffer of at least `byteLength` bytes. `mapped` applies only if it has to be made. */
+  take(byteLength: number, usage: number, mapped = false): Allocation {
+    const rounded =
+      byteLength > LARGEST_KEPT_BUFFER
+        ? roundUp(byteLength, WORD)
+        : powerOfTwoAtLeast(Math.max(byteLength, SMALLEST_BUFFER));
+    const size = Math.min(rounded, this.#device.limits.maxBufferSize);
+    for (let idle; (idle = this.#idle.take(size, usage)); this.#destroy(idle)) {
+      if (!idle.buffer.failure) return idle;
+    }
+    const label = 'gpu-ptr scratch';
+    const buffer = DeviceBuffer.create(this.#device, size, usage, label, mapped);
+    return new Allocation(buffer, 0, size, label, true);
+  }
+
+  /** Takes a buffer back. Commands that are already recorded may still use it. */
+  put(scratch: Allocation, generation = this.generation): void {
+    const { byteLength, buffer } = scratch;
+    if (byteLength > LARGEST_KEPT_BUFFER || generation !== this.generation) this.#destroy(scratch);
+    else this.#idle.put(byteLength, buffer.usage, scratch);
+  }
+
+  /**
+   * Lends device memory to the commands that `record` records. It comes straight back, because the
+   * next borrower's commands touch the same words and so run later.
+   */
+  lend(byteLength: number, record: (scratch: Allocation) => void): void {
+    const scratch = this.take(byteLength, DEVICE_USAGE);
+    try {
+      record(scratch);
+    } finally {
+      this.put(scratch);
+    }
+  }
+
+  /** Destroys a buffer that no recorded command uses, in place of `put`. */
+  discard({ buffer }: Allocation): void {
+    buffer.raw.destroy();
+  }
+
+  trim(): void {
+    this.generation++;
+    this.#idle.discard();
+  }
+
+  #destroy(scratch: Allocation): void {
+    this.#device
+      .get(PendingFrees)
+      .afterPendingWork(scratch.byteLength, () => this.discard(scratch));
+  }
+}
+
+/** Frees the staging and scratch that the library keeps for a device: 128 MiB at most. */
+export function trimScratch(device: GPUDevice): void {
+  DeviceState.of(checkDevice(device)).get(ScratchPool).trim();
+}

@@ -1,0 +1,104 @@
+// The host bytes that travel with a list of commands. `writeBuffer` runs ahead of every command that
+// is not yet submitted, so two writes to one place would both be read as the later one. Each write
+// therefore gets a place of its own, and a page is reused only after its commands were submitted.
+
+import type { PassEncoder, UniformAllocator, UniformSlot } from '../commands/pass-encoder.js';
+import { Region } from '../commands/region.js';
+import { KiB, MiB, roundUp, VEC4 } from '../core/alignment.js';
+import { BufferUsage } from '../core/buffer-usage.js';
+import { UINT32, type AnyArray, type ElementInfo } from '../core/element-types.js';
+import { Layout } from '../core/layout.js';
+import type { DeviceState } from '../device/device-state.js';
+import { StagedPage, WrittenPage, type Page } from './pages.js';
+
+const SMALL_PAGE = 64 * KiB;
+const LARGE_PAGE = 4 * MiB;
+
+// Lacking COPY_SRC keeps pages apart from other scratch in the pool. Unsubmitted commands may still
+// use that scratch, and `writeBuffer` would overtake them.
+const UPLOAD_PAGE_USAGE = BufferUsage.STORAGE | BufferUsage.COPY_DST;
+const UNIFORM_PAGE_USAGE = BufferUsage.UNIFORM | BufferUsage.COPY_DST;
+
+/** A growing list of pages, of which only the last takes more bytes. */
+abstract class PagedBuffer<P extends Page> {
+  /** The bytes of all its pages. */
+  byteLength = 0;
+  protected page: P | null = null;
+  #pages: P[] = [];
+  /** The pages before this one have nothing more to send. */
+  #firstUnsent = 0;
+
+  constructor(protected readonly device: DeviceState) {}
+
+  send(pass: PassEncoder): void {
+    for (let at = this.#firstUnsent; at < this.#pages.length; at++) this.#pages[at]!.send(pass);
+    this.#firstUnsent = Math.max(this.#pages.length - 1, 0);
+  }
+
+  recycle(): void {
+    // Last in, first out: the next frame then gets the same pages, and finds their bind groups.
+    for (let page; (page = this.#pages.pop());) page.recycle();
+    this.page = null;
+    this.byteLength = this.#firstUnsent = 0;
+  }
+
+  protected append(page: P): P {
+    this.#pages.push(page);
+    this.byteLength += page.target.byteLength;
+    return (this.page = page);
+  }
+}
+
+/** Carries the sources of uploads, which kernels then copy to where they belong. */
+export class UploadBuffer extends PagedBuffer<Page> {
+  /** The most that one `put` takes. */
+  readonly capacity: number;
+  readonly #mayStage: boolean;
+
+  /** Staging can be sent only once, so `mayStage` is for a buffer that is recycled after `send`. */
+  constructor(device: DeviceState, mayStage: boolean) {
+    super(device);
+    this.#mayStage = mayStage;
+    this.capacity = Math.min(LARGE_PAGE, device.limits.windowSize);
+  }
+
+  /** Captures `data`, an array of `type` or else of bytes, and says where kernels will find it. */
+  put(data: AnyArray, type: ElementInfo): Region {
+    const { byteLength } = data;
+    let { page } = this;
+    let byteOffset = page ? roundUp(page.used, VEC4) : 0;
+    if (!page || byteOffset + byteLength > Math.min(page.target.byteLength, this.capacity)) {
+      page = this.append(this.#newPage(byteLength));
+      byteOffset = 0;
+    }
+    page.write(data, type, byteOffset);
+    page.used = byteOffset + byteLength;
+    return new Region(page.target, type, new Layout(type.size, byteOffset, byteLength / type.size));
+  }
+
+  /** A few bytes go by `writeBuffer`. What does not fit in one small page is worth staging. */
+  #newPage(needed: number): Page {
+    const wanted = this.page && this.#mayStage ? LARGE_PAGE : Math.max(needed, SMALL_PAGE);
+    const size = Math.min(wanted, this.capacity);
+    const staged =
+      this.#mayStage &&
+      wanted > SMALL_PAGE &&
+      StagedPage.open(this.device, size, UPLOAD_PAGE_USAGE);
+    return staged || new WrittenPage(this.device, size, UPLOAD_PAGE_USAGE);
+  }
+}
+
+/** Carries what kernels bind as uniforms. */
+export class UniformBuffer extends PagedBuffer<WrittenPage> implements UniformAllocator {
+  reserve(byteLength: number, bindingSize: number): UniformSlot {
+    let { page } = this;
+    let byteOffset = page ? roundUp(page.used, this.device.limits.uniformAlignment) : 0;
+    if (!page || byteOffset + bindingSize > page.target.byteLength) {
+      const size = Math.max(bindingSize, SMALL_PAGE);
+      page = this.append(new WrittenPage(this.device, size, UNIFORM_PAGE_USAGE));
+      byteOffset = 0;
+    }
+    page.used = byteOffset + byteLength;
+    return { buffer: page.target.buffer, byteOffset, words: page.host.as(UINT32) as Uint32Array };
+  }
+}

@@ -1,0 +1,145 @@
+import type { ElementInfo } from '../core/element-types.js';
+
+/**
+ * `convert`, from one type's bits to another's, with JavaScript's results. WGSL's own casts clamp,
+ * round as they please and flush subnormals, so this decodes to a `Real` and encodes from it with
+ * integer operations alone.
+ */
+export function conversion(from: ElementInfo, to: ElementInfo): string {
+  const direct = shortcut(from, to);
+  return /* wgsl */ `
+${direct ? '' : REALS}
+
+fn convert(bits: vec2u) -> vec2u {
+  return ${direct ?? encoder(to, decoder(from))};
+}
+`;
+}
+
+function shortcut(from: ElementInfo, to: ElementInfo): string | undefined {
+  if (from === to || from.kind === 'bigint') return 'bits';
+  if (from.kind === 'float') return undefined;
+  if (to.kind === 'signed' || to.kind === 'unsigned') return `vec2u(${extended(from)}, 0)`;
+  // Every 8- and 16-bit integer is an f32 exactly, so the cast has nothing to round.
+  if (to.name === 'Float32Array' && from.size <= 2) {
+    return `vec2u(bitcast<u32>(f32(bitcast<i32>(${extended(from)}))), 0)`;
+  }
+  return undefined;
+}
+
+/** An integer's bits, extended to 32. */
+function extended({ kind, size }: ElementInfo): string {
+  const spare = 32 - 8 * size;
+  return kind === 'signed'
+    ? `bitcast<u32>(bitcast<i32>(bits.x << ${spare}) >> ${spare})`
+    : 'bits.x';
+}
+
+/** The widths of the exponent and the fraction of the floats that fit in a word. */
+function fieldsOf({ size }: ElementInfo): string {
+  return size === 2 ? '5, 10' : '8, 23';
+}
+
+function decoder(type: ElementInfo): string {
+  if (type.kind !== 'float') return `decodeInteger(${extended(type)}, ${type.kind === 'signed'})`;
+  return type.size === 8 ? 'decodeFloat64(bits)' : `decodeFloat(bits.x, ${fieldsOf(type)})`;
+}
+
+function encoder(type: ElementInfo, real: string): string {
+  if (type.kind === 'clamped') return `vec2u(encodeClamped(${real}), 0)`;
+  if (type.kind !== 'float') return `vec2u(encodeInteger(${real}), 0)`;
+  if (type.size === 8) return `encodeFloat64(${real})`;
+  return `vec2u(encodeFloat(${real}, ${fieldsOf(type)}), 0)`;
+}
+
+const REALS = /* wgsl */ `
+// The value is high.low * 2^(exponent - 31), and the top bit of high is set.
+struct Real { sign: u32, exponent: i32, high: u32, low: u32 }
+
+const ZERO = -9999;
+const INFINITE = 9998;
+const NAN = 9999;
+const TOP = 0x80000000u;
+
+// magnitude * 2^scale
+fn scaled(sign: u32, magnitude: u32, scale: i32) -> Real {
+  if magnitude == 0 { return Real(sign, ZERO, 0, 0); }
+  let zeros = countLeadingZeros(magnitude);
+  return Real(sign, scale + 31 - i32(zeros), magnitude << zeros, 0);
+}
+
+fn decodeInteger(bits: u32, isSigned: bool) -> Real {
+  let negative = isSigned && bits >= TOP;
+  return scaled(u32(negative), select(bits, 0 - bits, negative), 0);
+}
+
+fn decodeFloat(bits: u32, exponentBits: u32, fractionBits: u32) -> Real {
+  let sign = bits >> (exponentBits + fractionBits);
+  let ones = (1u << exponentBits) - 1;
+  let field = (bits >> fractionBits) & ones;
+  let fraction = bits & ((1u << fractionBits) - 1);
+  let bias = i32(ones / 2);
+  if field == ones { return Real(sign, select(NAN, INFINITE, fraction == 0), 0, 0); }
+  if field == 0 { return scaled(sign, fraction, 1 - bias - i32(fractionBits)); }
+  return Real(sign, i32(field) - bias, TOP | (fraction << (31 - fractionBits)), 0);
+}
+
+// A subnormal is taken for a normal number: either rounds to zero in every other type.
+fn decodeFloat64(bits: vec2u) -> Real {
+  let field = (bits.y >> 20) & 0x7ff;
+  let special = select(NAN, INFINITE, ((bits.y << 12) | bits.x) == 0);
+  let exponent = select(i32(field) - 1023, special, field == 0x7ff);
+  return Real(bits.y >> 31, exponent, TOP | (bits.y << 11) | (bits.x >> 21), bits.x << 11);
+}
+
+// high.low / 2^shift to the nearest, ties to even, for a shift of at least 1.
+fn rounded(real: Real, shift: u32) -> u32 {
+  if shift > 32 { return 0; }
+  let kept = (real.high >> 1) >> (shift - 1);
+  let dropped = (real.high << (32 - shift)) | u32(real.low != 0);
+  return kept + u32(dropped > TOP - (kept & 1));
+}
+
+// Truncates and wraps, as JavaScript's ToInt32 does.
+fn encodeInteger(real: Real) -> u32 {
+  if real.exponent < 0 || real.exponent > 94 { return 0; }
+  let exponent = u32(real.exponent);
+  var magnitude: u32;
+  if exponent < 32 {
+    magnitude = real.high >> (31 - exponent);
+  } else if exponent < 63 {
+    magnitude = (real.high << (exponent - 31)) | (real.low >> (63 - exponent));
+  } else {
+    magnitude = real.low << (exponent - 63);
+  }
+  return select(magnitude, 0 - magnitude, real.sign == 1);
+}
+
+fn encodeClamped(real: Real) -> u32 {
+  if real.sign == 1 || real.exponent == NAN { return 0; }
+  if real.exponent > 7 { return 255; }
+  return min(rounded(real, u32(31 - real.exponent)), 255);
+}
+
+fn encodeFloat(real: Real, exponentBits: u32, fractionBits: u32) -> u32 {
+  let sign = real.sign << (exponentBits + fractionBits);
+  let ones = (1u << exponentBits) - 1;
+  let field = real.exponent + i32(ones / 2);
+  if field >= i32(ones) {
+    return sign | (ones << fractionBits) | (u32(real.exponent == NAN) << (fractionBits - 1));
+  }
+  // Adding carries the leading bit into the exponent, and with it any overflow from rounding.
+  let significand = rounded(real, 31 - fractionBits + u32(max(1 - field, 0)));
+  return sign | ((u32(max(field - 1, 0)) << fractionBits) + significand);
+}
+
+fn encodeFloat64(real: Real) -> vec2u {
+  let sign = real.sign << 31;
+  if real.exponent == ZERO { return vec2u(0, sign); }
+  if real.exponent >= INFINITE {
+    return vec2u(0, sign | 0x7ff00000 | (u32(real.exponent == NAN) << 19));
+  }
+  let fraction = real.high << 1;
+  return vec2u(fraction << 20, sign | (u32(real.exponent + 1023) << 20) | (fraction >> 12));
+}
+`;

@@ -1,0 +1,58 @@
+// How the library tells leak checks what happens. `gpu-ptr/testing` installs the hook while a check
+// runs. At all other times it is null, and testing that is all that tracking costs.
+
+import type { ControlBlock } from './control-block.js';
+
+/** A public function. A captured stack starts at its caller. */
+export type EntryPoint = ((...args: never) => unknown) | (abstract new (...args: never) => unknown);
+
+/** Follows one owner, or one `malloc`, for the leak checks that saw it made. */
+export interface OwnerTracker {
+  holds(control: ControlBlock | null): void;
+}
+
+export interface TrackingHook {
+  /** The current stack, from the caller of `entry` outwards. */
+  stackAbove(entry: EntryPoint, depth?: number): string;
+  /** Comes before each allocation, and may fail it by throwing. */
+  allocating(label: string, byteLength: number): void;
+  allocated(control: ControlBlock): void;
+  freed(control: ControlBlock): void;
+  /** An owner has taken over a raw resource, so whoever created it no longer has to destroy it. */
+  adopted(resource: object): void;
+  /** The resource is about to go to its deleter, or `release()` gave it away at `releasedAt`. */
+  handedBack(control: ControlBlock, releasedAt?: string): void;
+  trackOwner(kind: 'owner' | 'malloc', stack: string): OwnerTracker;
+  /** Runs a user's memory resource. What that allocates for itself is its cache, and no leak. */
+  insideResource<T>(call: () => T): T;
+  deviceOpened(device: GPUDevice): void;
+  /** The lines that an error adds to say where memory was allocated, and where it went. */
+  history(allocatedAt: string, verb: string, endedAt: string): string;
+}
+
+export let trackingHook: TrackingHook | null = null;
+
+export function setTrackingHook(hook: TrackingHook | null): void {
+  trackingHook = hook;
+}
+
+/** A compiled `using` puts up to this many frames between its scope and `Symbol.dispose`. */
+export const USING_DEPTH = 4;
+
+/** The stack at the call of `entry`, or the empty string while no check runs. */
+export function callSite(entry: EntryPoint, depth?: number): string {
+  return trackingHook?.stackAbove(entry, depth) ?? '';
+}
+
+const opened = new Set<WeakRef<GPUDevice>>();
+
+/** Offers a device from `openDevice` to the checks that run now, and to those that start later. */
+export function announceDevice(device: GPUDevice): void {
+  for (const reference of opened) if (!reference.deref()) opened.delete(reference);
+  opened.add(new WeakRef(device));
+  trackingHook?.deviceOpened(device);
+}
+
+export function announcedDevices(): GPUDevice[] {
+  return [...opened].flatMap((reference) => reference.deref() ?? []);
+}

@@ -1,0 +1,83 @@
+// Records copies between regions that have passed every check. A kernel needs both sides bindable
+// and apart, so this goes through scratch wherever they are not.
+
+import { Region } from '../commands/region.js';
+import { roundDown, WORD } from '../core/alignment.js';
+import type { AnyArray } from '../core/element-types.js';
+import type { CommandTarget } from '../execution/command-target.js';
+import { ScratchPool } from '../execution/scratch-pool.js';
+import { launchCopy } from '../kernels/launch.js';
+import { readBindable, writeBindable } from './unbindable.js';
+
+/** Records a copy or conversion between any two regions of one length. */
+export function recordCopy(target: CommandTarget, source: Region, destination: Region): void {
+  if (source.length === 0) return;
+  if (mayShareWord(source, destination)) {
+    recordOverlapping(target, source, destination);
+  } else if (source.buffer.bindable && destination.buffer.bindable) {
+    launchCopy(target, source, destination);
+  } else {
+    recordUnbindable(target, source, destination);
+  }
+}
+
+/** Captures `data`, an array of the destination's type or else of bytes, and records its copy. */
+export function recordUpload(target: CommandTarget, data: AnyArray, destination: Region): void {
+  const { uploads } = target;
+  const { type } = destination;
+  const { byteLength, BYTES_PER_ELEMENT: size } = data;
+  for (let done = 0; done < byteLength; done += uploads.capacity) {
+    if (done > 0) target.submitIfFull();
+    const end = done + uploads.capacity;
+    const part = byteLength > uploads.capacity ? data.subarray(done / size, end / size) : data;
+    const source = uploads.put(part, type);
+    recordCopy(target, source, destination.slice(done / type.size, source.length));
+  }
+}
+
+/** Records an exchange of two regions of one type and length. */
+export function recordSwap(target: CommandTarget, a: Region, b: Region): void {
+  a.device.get(ScratchPool).lend(a.layout.byteLength, (scratch) => {
+    const saved = Region.packed(scratch, a.type, a.length);
+    recordCopy(target, a, saved);
+    recordCopy(target, b, a);
+    recordCopy(target, saved, b);
+  });
+}
+
+function mayShareWord(a: Region, b: Region): boolean {
+  return (
+    a.buffer === b.buffer &&
+    roundDown(a.layout.byteOffset, WORD) < b.layout.end &&
+    roundDown(b.layout.byteOffset, WORD) < a.layout.end
+  );
+}
+
+function recordUnbindable(target: CommandTarget, source: Region, destination: Region): void {
+  writeBindable(target, destination, (to, first) => {
+    readBindable(target, source.slice(first, to.length), (from, at) => {
+      launchCopy(target, from, to.slice(at, from.length));
+    });
+  });
+}
+
+/**
+ * A plain shift goes a chunk at a time, starting at the end that it moves toward, as `memmove` does.
+ * No order of chunks is safe for other layouts, so their source is saved whole.
+ */
+function recordOverlapping(target: CommandTarget, source: Region, destination: Region): void {
+  const { device, type, length, layout } = source;
+  const pool = device.get(ScratchPool);
+  const isShift = type.size === destination.type.size && layout.packed && destination.layout.packed;
+  const most = isShift ? Math.min(length, pool.chunkSize / type.size) : length;
+  const backwards = destination.layout.byteOffset > layout.byteOffset;
+  pool.lend(most * type.size, (scratch) => {
+    for (let done = 0; done < length; done += most) {
+      const count = Math.min(most, length - done);
+      const first = backwards ? length - done - count : done;
+      const saved = Region.packed(scratch, type, count);
+      recordCopy(target, source.slice(first, count), saved);
+      recordCopy(target, saved, destination.slice(first, count));
+    }
+  });
+}
