@@ -1,0 +1,71 @@
+// The sections that run in both Node and Chromium, by the name that chooses each.
+// ../harness/rows.mts shows how to write a group of rows.
+import type { Section } from '../harness/rows.mjs';
+import { KiB, MiB } from '../harness/units.mjs';
+import { arenaScaling, fromDevice, tracked, uninitialized } from './allocation.mjs';
+import { defaultLimits, maximumLimits } from './bandwidth.mjs';
+import { dispatches } from './dispatches.mjs';
+import { downloads, manyReads, mappedDownload, scratchKept } from './downloads.mjs';
+import { byteLayouts, narrowing, paddedRows, wideTypes } from './layouts.mjs';
+import { bufferScaling, changingBuffers, manyBuffers, manyPairs } from './many-buffers.mjs';
+import { rawFrame } from './raw-frame.mjs';
+import * as ranges from './ranges.mjs';
+import { filledTemporaries, zeroedAllocations, zeroedTemporaries } from './temporaries.mjs';
+import { fromData, uploads } from './uploads.mjs';
+
+export const SECTIONS: Record<string, Section> = {
+  frames: {
+    title: 'The work of a frame, per operation',
+    groups: [
+      manyBuffers,
+      changingBuffers,
+      manyPairs,
+      ranges.uploadsInto(1),
+      ranges.uploadsInto(2),
+      ranges.recordedCopies,
+      dispatches,
+      zeroedTemporaries,
+      manyReads,
+      rawFrame,
+    ],
+  },
+  operations: {
+    title: 'Other small operations, each',
+    groups: [
+      ranges.scattered,
+      ranges.loneCopies,
+      ranges.loneUploads,
+      fromData,
+      filledTemporaries(256, MiB),
+      filledTemporaries(1024, 4 * KiB),
+    ],
+  },
+  layouts: {
+    title: 'Layouts and conversions, by the bytes that any kernel must read and write',
+    groups: [byteLayouts, narrowing, paddedRows, wideTypes],
+  },
+  bandwidth: {
+    title: 'Large copies and fills, by the bytes read and written',
+    groups: [defaultLimits, maximumLimits],
+  },
+  transfers: {
+    title: 'Between host and device',
+    groups: [
+      uploads(16 * MiB, 4, { node: 2 }),
+      uploads(256 * MiB, 1, 1.1),
+      downloads(16 * MiB, 2),
+      downloads(256 * MiB, 1),
+      mappedDownload,
+      downloads(4, 20),
+      scratchKept,
+    ],
+  },
+  allocation: {
+    title: 'Allocate and free, each',
+    groups: [fromDevice, zeroedAllocations, uninitialized, tracked],
+  },
+  scaling: {
+    title: 'Ten times as much, per operation',
+    groups: [ranges.rangeScaling, arenaScaling('block'), arenaScaling('owner'), bufferScaling],
+  },
+};
