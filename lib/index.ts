@@ -7,8 +7,12 @@
 
 import './core/disposal.js';
 
+export { bindGroup, type BindGroupOptions } from './algorithms/bind-group.js';
+export type { BindingResource } from './algorithms/bindings.js';
 export { convert, copy, type ConvertSource, type CopySource } from './algorithms/copy.js';
+export { dispatch, type DispatchResource, type Workgroups } from './algorithms/dispatch.js';
 export { fill } from './algorithms/fill.js';
+export { precompile, type PrecompileOptions } from './algorithms/precompile.js';
 export { selectSystem } from './algorithms/route.js';
 export { uninitializedCopy, uninitializedCopyN } from './algorithms/uninitialized-copy.js';
 
@@ -37,6 +41,7 @@ export type {
 } from './memory/memory-resource.js';
 export { PoolResource, type PoolOptions } from './memory/pool-resource.js';
 
+export { attach } from './execution/attach.js';
 export { Batch, ExecutionPolicy } from './execution/policy.js';
 export { recordInto } from './execution/record-into.js';
 export { trimScratch } from './execution/scratch-pool.js';

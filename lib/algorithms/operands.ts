@@ -3,9 +3,9 @@
 import { Region } from '../commands/region.js';
 import { wrongType } from '../core/checks.js';
 import { constructorOf, FLOAT64, typeOfArray, typeOfConstructor } from '../core/element-types.js';
-import { UINT8, type AnyArray, type ElementInfo } from '../core/element-types.js';
+import { UINT8, type AnyArray, type ElementInfo, type TypedArray } from '../core/element-types.js';
 import { fail, named } from '../core/errors.js';
-import { arrayOfValues, bytesOf, isBinary, writeBytes } from '../core/host-data.js';
+import { arrayOfValues, bytesOf, isBinary, writeBytes, type RawBytes } from '../core/host-data.js';
 import { isPointer, liveRegion } from '../pointers/device-ptr.js';
 
 /**
@@ -13,23 +13,31 @@ import { isPointer, liveRegion } from '../pointers/device-ptr.js';
  * arrays have no `type`, and take the other side's.
  */
 export type HostOperand =
-  | { readonly type: ElementInfo | undefined; readonly data: AnyArray; readonly values: null }
+  | BinaryOperand
   | { readonly type: undefined; readonly data: null; readonly values: (number | bigint)[] };
+
+export interface BinaryOperand {
+  readonly type: ElementInfo | undefined;
+  readonly data: AnyArray;
+  readonly values: null;
+}
 
 export type Operand = Region | HostOperand;
 
 export function operandOf(name: string, value: unknown): Operand {
   if (isPointer(value)) return liveRegion(value);
-  const type = typeOfArray(value);
-  if (type) {
-    const data = value as AnyArray;
-    // An array that lost its memory looks empty, and `bytesOf` refuses it.
-    if (data.length === 0) bytesOf(data);
-    return { type, data, values: null };
-  }
-  if (isBinary(value)) return { type, data: bytesOf(value), values: null };
-  if (Array.isArray(value)) return { type, data: null, values: value as number[] };
+  if (isBinary(value)) return binaryOperand(value);
+  if (Array.isArray(value)) return { type: undefined, data: null, values: value as number[] };
   return wrongType(name, 'a DevicePtr, a typed array, an array, or raw bytes', value);
+}
+
+export function binaryOperand(value: TypedArray | RawBytes): BinaryOperand {
+  const type = typeOfArray(value);
+  // An array that lost its memory looks empty, and `bytesOf` refuses it.
+  const isUsable = type !== undefined && (value as AnyArray).length > 0;
+  if (isUsable) return { type, data: value as AnyArray, values: null };
+  const bytes = bytesOf(value);
+  return { type, data: type ? (value as AnyArray) : bytes, values: null };
 }
 
 /** The element type of a copy whose sides are both without one. */

@@ -12,6 +12,8 @@ export class CommandList {
   unmergedCount = 0;
   /** The bytes that those write, which is a measure of how long they keep the GPU busy. */
   workBytes = 0;
+  readonly #reads: { allocation: Allocation; position: number }[] = [];
+  #touched: Touched | null = null;
 
   add(command: Command, workBytes = 0): void {
     this.commands.push(command);
@@ -24,10 +26,52 @@ export class CommandList {
     for (const step of schedule(this.commands, pass.device.limits)) step.encode(pass);
   }
 
+  /** Notes that a read of `allocation` comes at this point, and will fail if the submit does. */
+  noteRead(allocation: Allocation): void {
+    this.#reads.push({ allocation, position: this.commands.length });
+  }
+
   footprint(): Footprint {
     const footprint = new Footprint();
-    for (const command of this.commands) command.visit(footprint);
+    let next = 0;
+    const visitUpTo = (end: number): void => {
+      while (next < end) this.commands[next++]!.visit(footprint);
+    };
+    for (const { allocation, position } of this.#reads) {
+      visitUpTo(position);
+      footprint.noteRead(allocation);
+    }
+    visitUpTo(this.commands.length);
     return footprint;
+  }
+
+  /** Whether a command may use a buffer, or any texture. Each command is looked at only once. */
+  touches(resource: GPUBuffer | 'textures'): boolean {
+    const touched = (this.#touched ??= new Touched());
+    while (touched.visited < this.commands.length) this.commands[touched.visited++]!.visit(touched);
+    return touched.resources.has(resource) || touched.resources.has('anything');
+  }
+}
+
+class Touched implements AccessVisitor {
+  /** How many commands it has seen. */
+  visited = 0;
+  readonly resources = new Set<GPUBuffer | 'textures' | 'anything'>();
+
+  read({ buffer }: Allocation): void {
+    this.resources.add(buffer.raw);
+  }
+
+  write({ buffer }: Allocation): void {
+    this.resources.add(buffer.raw);
+  }
+
+  textures(): void {
+    this.resources.add('textures');
+  }
+
+  anything(): void {
+    this.resources.add('anything');
   }
 }
 
@@ -37,7 +81,8 @@ export class CommandList {
  */
 export class Footprint implements AccessVisitor {
   readonly sources: DeviceBuffer[] = [];
-  readonly written: Allocation[] = [];
+  /** What it writes, and the reads that share its submit, in the order they were called. */
+  readonly events: (Allocation | { readonly read: Allocation })[] = [];
   #lastSource: DeviceBuffer | null = null;
   #lastWritten: Allocation | null = null;
 
@@ -46,11 +91,17 @@ export class Footprint implements AccessVisitor {
   }
 
   write(allocation: Allocation): void {
-    if (allocation !== this.#lastWritten) this.written.push((this.#lastWritten = allocation));
+    if (allocation !== this.#lastWritten) this.events.push((this.#lastWritten = allocation));
+  }
+
+  noteRead(read: Allocation): void {
+    this.events.push({ read });
+    this.#lastWritten = null;
   }
 
   /** Every buffer that is read or written. */
   buffers(): Set<DeviceBuffer> {
-    return new Set([...this.sources, ...this.written.map(({ buffer }) => buffer)]);
+    const written = this.events.flatMap((event) => ('read' in event ? [] : event.buffer));
+    return new Set([...this.sources, ...written]);
   }
 }

@@ -20,7 +20,7 @@ export class PassEncoder {
   #encoder: GPUCommandEncoder | null;
   #pass: GPUComputePassEncoder | null = null;
   #pipeline: GPUComputePipeline | null = null;
-  #groups: GPUBindGroup[] = [];
+  #groups: (GPUBindGroup | null)[] = [];
 
   /** Without an `encoder`, it makes one when the first command needs it. */
   constructor(
@@ -45,14 +45,25 @@ export class PassEncoder {
     return this.#pass;
   }
 
-  bind(index: number, group: GPUBindGroup): void {
-    if (group !== this.#groups[index]) this.#pass!.setBindGroup(index, group);
+  /** One more than the highest index at which this pass has bound a group. */
+  get groupCount(): number {
+    return this.#groups.length;
+  }
+
+  bind(index: number, group: GPUBindGroup | null): void {
+    if (group !== (this.#groups[index] ?? null)) this.#pass!.setBindGroup(index, group);
     this.#groups[index] = group;
   }
 
   bindAtOffset(index: number, group: GPUBindGroup, dynamicOffset: number): void {
     this.#pass!.setBindGroup(index, group, [dynamicOffset]);
     this.#groups[index] = group;
+  }
+
+  dispatch(x: number, y = 1, z = 1): void {
+    // Each argument adds to the cost of the call into Dawn.
+    if (y === 1 && z === 1) this.#pass!.dispatchWorkgroups(x);
+    else this.#pass!.dispatchWorkgroups(x, y, z);
   }
 
   endPass(): void {

@@ -28,6 +28,11 @@ export class Allocation {
     return this.byteOffset + this.byteLength;
   }
 
+  /** Whether the user could map or destroy it without the library knowing. */
+  get canChangeUnseen(): boolean {
+    return this.control === null || this.buffer.mappable;
+  }
+
   /** How far a write that ends at `end` may run on without harm. */
   paddedEnd(end: number): number {
     return this.padded && end === this.end ? roundUp(end, WORD) : end;

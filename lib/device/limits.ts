@@ -21,6 +21,7 @@ export interface Limits {
   readonly windowSize: number;
   readonly workgroupSize: number;
   readonly maxWorkgroups: number;
+  readonly maxBindGroups: number;
 }
 
 export function readLimits({ limits }: GPUDevice): Limits {
@@ -40,6 +41,7 @@ export function readLimits({ limits }: GPUDevice): Limits {
       limits.maxComputeWorkgroupSizeX,
     ),
     maxWorkgroups: limits.maxComputeWorkgroupsPerDimension,
+    maxBindGroups: limits.maxBindGroups,
   };
 }
 

@@ -100,13 +100,19 @@ export function targetOf(policy: unknown, device: DeviceState | null): CommandTa
   return target;
 }
 
-/** @internal Records an operation, and has it submitted when its policy says. */
+/**
+ * @internal Records an operation, and has it submitted when its policy says. With no policy it is
+ * gathered if the device is attached, unless the user could map or destroy an operand meanwhile.
+ */
 export function perform(
   device: DeviceState,
   policy: ExecutionPolicy | undefined,
+  operandCanChangeUnseen: boolean,
   operation: Operation,
 ): void {
   const target = targetOf(policy, device);
-  if (target) target.record(operation);
-  else void device.get(Timeline).submitAlone(operation);
+  if (target) return target.record(operation);
+  const timeline = device.get(Timeline);
+  if (timeline.gathering && !operandCanChangeUnseen) timeline.gather(operation);
+  else void timeline.submitAlone(operation);
 }

@@ -1,10 +1,11 @@
 import { CommandList } from '../commands/command-list.js';
-import type { AccessVisitor } from '../commands/command.js';
+import type { AccessVisitor, Command } from '../commands/command.js';
 import type { Allocation, Region } from '../commands/region.js';
 import { hasMethod, wrongType } from '../core/checks.js';
 import { fail, named } from '../core/errors.js';
 import type { DeviceBuffer } from '../device/device-buffer.js';
 import { DeviceState } from '../device/device-state.js';
+import { patch, type Method } from '../device/patch.js';
 import { PendingFrees, type SubmitFence } from '../lifetime/pending-frees.js';
 import { CommandTarget, type Operation } from './command-target.js';
 import { ExecutionPolicy, SEAL, TARGET } from './policy.js';
@@ -13,6 +14,7 @@ import { Timeline } from './timeline.js';
 /**
  * A policy that records operations into your own encoder. Submit that encoder before the policy's
  * scope ends: memory freed on the device is held until then. Errors in the work are the encoder's.
+ * Under {@link attach} the operations are merged, and the scope may end before the submit.
  */
 export function recordInto(device: GPUDevice, encoder: GPUCommandEncoder): ExecutionPolicy {
   return new RecordInto(device, encoder);
@@ -33,12 +35,28 @@ class OpenScopes {
   readonly all = new Set<EncoderScope>();
 }
 
-/** Work on its way into a user's encoder. It holds the device's frees until it ends. */
+/** Every method by which a user adds to an encoder, or finishes it. */
+const ENCODER_METHODS = [
+  ...['beginComputePass', 'beginRenderPass', 'clearBuffer', 'resolveQuerySet', 'writeTimestamp'],
+  ...['copyBufferToBuffer', 'copyBufferToTexture', 'copyTextureToBuffer', 'copyTextureToTexture'],
+  ...['pushDebugGroup', 'popDebugGroup', 'insertDebugMarker', 'finish'],
+];
+
+/**
+ * Work on its way into a user's encoder. It holds the device's frees until it ends.
+ *
+ * Each operation is encoded at once, since the user may encode something next. On an attached device
+ * the encoder's methods are wrapped instead, so operations can wait for that moment and be merged.
+ */
 class EncoderScope extends CommandTarget {
-  readonly unfinished = new UnfinishedRanges();
   readonly #encoder: GPUCommandEncoder;
   readonly #timeline: Timeline;
   readonly #fence: SubmitFence;
+  /** Puts the encoder's methods back. It is null unless they are wrapped. */
+  #restores: (() => void)[] | null = null;
+  readonly #unfinished = new UnfinishedRanges();
+  /** The commands that `#unfinished` has not seen yet. Most scopes are never asked, so it waits. */
+  #unseen: Command[] = [];
 
   constructor(device: DeviceState, encoder: GPUCommandEncoder) {
     super(device, false);
@@ -46,15 +64,19 @@ class EncoderScope extends CommandTarget {
     this.#timeline = device.get(Timeline);
     this.#fence = device.get(PendingFrees).openForEncoder();
     device.get(OpenScopes).all.add(this);
+    if (this.#timeline.gathering) this.#startMerging();
   }
 
-  /** Encodes the operation at once and leaves no pass open, since the user may encode next. */
+  override add(command: Command, workBytes?: number): void {
+    super.add(command, workBytes);
+    this.#unseen.push(command);
+  }
+
   record(operation: Operation): void {
     this.#timeline.checkOutsideCallback();
-    const list = (this.list = new CommandList());
+    if (this.list.commands.length === 0) this.#flushOtherScopes();
     operation(this);
-    for (const command of list.commands) command.visit(this.unfinished);
-    this.encode(list, this.#encoder);
+    if (!this.#restores) this.#flush();
   }
 
   submitIfFull(): void {
@@ -62,10 +84,53 @@ class EncoderScope extends CommandTarget {
   }
 
   endScope(): void {
-    this.recyclePages();
+    const frees = this.device.get(PendingFrees);
+    this.#stopMerging();
+    // On an attached device the encoder may be submitted after the scope ends, and reads the pages then.
+    if (this.#timeline.gathering) frees.afterEncoders(() => this.recyclePages());
+    else this.recyclePages();
+    this.#unseen = [];
     this.device.get(OpenScopes).all.delete(this);
-    this.device.get(PendingFrees).signal(this.#fence);
+    frees.signal(this.#fence);
   }
+
+  hasWorkOn(region: Region): boolean {
+    for (const command of this.#unseen.splice(0)) command.visit(this.#unfinished);
+    return this.#unfinished.overlaps(region);
+  }
+
+  #flush(): void {
+    const { list } = this;
+    if (list.commands.length === 0) return;
+    this.list = new CommandList();
+    this.encode(list, this.#encoder);
+  }
+
+  /** Keeps the order of the calls when several scopes record into one encoder. */
+  #flushOtherScopes(): void {
+    for (const scope of this.device.get(OpenScopes).all) {
+      if (scope.#encoder === this.#encoder) scope.#flush();
+    }
+  }
+
+  #startMerging(): void {
+    const flush = (): void => this.#flush();
+    const flushFirst = (original: Method): Method =>
+      function (...args) {
+        flush();
+        return original.apply(this, args);
+      };
+    const names = ENCODER_METHODS.filter((name) => name in this.#encoder);
+    this.#restores = names.map((name) => patch(this.#encoder, name, flushFirst));
+    this.#timeline.onStopGathering.add(this.#stopMerging);
+  }
+
+  readonly #stopMerging = (): void => {
+    this.#timeline.onStopGathering.delete(this.#stopMerging);
+    for (const restore of this.#restores ?? []) restore();
+    this.#restores = null;
+    this.#flush();
+  };
 }
 
 /** The memory that cannot be brought to the host until a scope's encoder has been submitted. */
@@ -99,7 +164,7 @@ class UnfinishedRanges implements AccessVisitor {
 /** @internal Refuses to bring to the host what an open scope's encoder may not have written yet. */
 export function checkNoEncoderWork(region: Region): void {
   for (const scope of region.device.get(OpenScopes).all) {
-    if (scope.unfinished.overlaps(region)) {
+    if (scope.hasWorkOn(region)) {
       fail(
         'usage',
         `Cannot read or map ${named(region.label)}: an open recordInto scope has work on it. ` +

@@ -62,7 +62,13 @@ export class SubmitResults {
     const buffers = [...footprint.buffers()];
     await Promise.all(buffers.map((buffer) => buffer.checked));
     const error = explain(buffers, cause);
-    for (const { buffer, byteOffset, end } of footprint.written) {
+    for (const event of footprint.events) {
+      if ('read' in event) {
+        // That read rejects with this error, and so reports the writes before it.
+        this.#lostWrites.get(event.read.buffer)?.take(event.read);
+        continue;
+      }
+      const { buffer, byteOffset, end } = event;
       let lost = this.#lostWrites.get(buffer);
       if (!lost) this.#lostWrites.set(buffer, (lost = new LostWrites()));
       lost.add(byteOffset, { end, submit, error });

@@ -3,6 +3,7 @@
 
 import { CommandList } from '../commands/command-list.js';
 import type { Command } from '../commands/command.js';
+import type { Allocation } from '../commands/region.js';
 import { MiB } from '../core/alignment.js';
 import { checkDevice, hasMethod } from '../core/checks.js';
 import { fail } from '../core/errors.js';
@@ -20,10 +21,25 @@ const BUSY = { unmerged: 64, workBytes: 64 * MiB };
 
 const NOTHING_FAILED: SubmitResult = Promise.resolve(null);
 
+/** @internal Work that has to be completed at the next submit, whatever causes that. */
+export interface SubmitListener {
+  /** It may add commands. It must not throw. */
+  beforeSubmit(): void;
+  afterSubmit(result: SubmitResult): void;
+}
+
 /** @internal */
 export class Timeline extends CommandTarget {
   readonly results = new SubmitResults();
+  /** Whether the device is attached, so that calls without a policy can be gathered. */
+  gathering = false;
+  /** Each is called once, when gathering stops. */
+  readonly onStopGathering = new Set<() => void>();
+  /** Set during the library's own WebGPU calls, which `attach` must not take for the user's. */
+  callingWebGpu = false;
   readonly #frees: PendingFrees;
+  readonly #listeners: SubmitListener[] = [];
+  #submitScheduled = false;
   /** Makes frees wait for the pending work. It is null while there is none. */
   #fence: SubmitFence | null = null;
   #inCallback = false;
@@ -31,6 +47,26 @@ export class Timeline extends CommandTarget {
   constructor(device: DeviceState) {
     super(device, true);
     this.#frees = device.get(PendingFrees);
+  }
+
+  get hasPendingWork(): boolean {
+    return this.list.commands.length > 0 && !this.callingWebGpu;
+  }
+
+  /** Whether the pending work may use a buffer, or any texture. */
+  touches(resource: GPUBuffer | 'textures'): boolean {
+    return this.list.touches(resource);
+  }
+
+  startGathering(): void {
+    this.gathering = true;
+  }
+
+  stopGathering(): void {
+    this.gathering = false;
+    for (const stop of this.onStopGathering) stop();
+    this.onStopGathering.clear();
+    this.submitAheadOfUser();
   }
 
   override add(command: Command, workBytes = 0): void {
@@ -50,6 +86,29 @@ export class Timeline extends CommandTarget {
     }
   }
 
+  /** Records an operation that has no policy, to be submitted when the running code ends or awaits. */
+  gather(operation: Operation): void {
+    if (!this.#submitScheduled) {
+      this.#submitScheduled = true;
+      void Promise.resolve().then(() => {
+        this.#submitScheduled = false;
+        this.submit();
+      });
+    }
+    this.record(operation);
+  }
+
+  listenToNextSubmit(listener: SubmitListener): void {
+    this.#fence ??= this.#frees.openForTimeline();
+    this.#listeners.push(listener);
+  }
+
+  /** As `results.checkRead`, for a read whose commands are the latest of the pending work. */
+  checkGatheredRead(allocation: Allocation): Promise<void> {
+    this.list.noteRead(allocation);
+    return this.results.checkRead(allocation);
+  }
+
   /** Submits an operation apart from what was pending, so that neither can void the other. */
   submitAlone(operation: Operation): SubmitResult {
     this.checkOutsideCallback();
@@ -66,7 +125,7 @@ export class Timeline extends CommandTarget {
   /** Records a user's passes. They get an encoder of their own, which is dropped if they throw. */
   recordCallback(callback: (encoder: GPUCommandEncoder) => unknown): void {
     this.record(() => {
-      const encoder = this.device.raw.createCommandEncoder();
+      const encoder = this.#callWebGpu(() => this.device.raw.createCommandEncoder());
       // What the callback frees has to wait for its passes.
       this.#fence ??= this.#frees.openForTimeline();
       this.#inCallback = true;
@@ -118,6 +177,12 @@ export class Timeline extends CommandTarget {
     if (!this.#inCallback) this.submit();
   }
 
+  /** Submits what is pending, because the user is about to put work on the queue. */
+  submitAheadOfUser(): void {
+    if (this.#inCallback) void this.#submitPending();
+    else this.submit();
+  }
+
   endScope(): void {
     this.submit();
   }
@@ -139,32 +204,48 @@ export class Timeline extends CommandTarget {
   }
 
   #submitPending(): SubmitResult {
-    const { list } = this;
     const fence = this.#fence;
     if (!fence) return NOTHING_FAILED;
+    this.#frees.pause();
+    const listeners = this.#listeners.splice(0);
+    for (const listener of listeners) listener.beforeSubmit();
+    const { list } = this;
     this.list = new CommandList();
-    this.#fence = null;
-    const result =
-      list.commands.length > 0
-        ? this.results.add(list.footprint(), this.#send(list))
-        : NOTHING_FAILED;
-    this.#frees.signal(fence);
+    const isEmpty = list.commands.length === 0;
+    const result = isEmpty ? NOTHING_FAILED : this.results.add(list.footprint(), this.#send(list));
+    for (const listener of listeners) listener.afterSubmit(result);
+    // A running callback's passes are still to come, and frees have to wait for those too.
+    if (!this.#inCallback) {
+      this.#fence = null;
+      this.#frees.signal(fence);
+    }
+    this.#frees.resume();
     this.device.reportLoss();
     return result;
   }
 
   /** Makes every WebGPU call of a submit inside one error scope, and gives what went wrong. */
   #send(list: CommandList): Promise<unknown> {
+    const send = (): void => {
+      try {
+        this.device.queue.submit(this.encode(list).finish());
+      } finally {
+        this.recyclePages();
+      }
+    };
     try {
-      return captureError(this.device.raw, 'validation', () => {
-        try {
-          this.device.queue.submit(this.encode(list).finish());
-        } finally {
-          this.recyclePages();
-        }
-      });
+      return this.#callWebGpu(() => captureError(this.device.raw, 'validation', send));
     } catch (error) {
       return Promise.resolve(error);
+    }
+  }
+
+  #callWebGpu<T>(calls: () => T): T {
+    this.callingWebGpu = true;
+    try {
+      return calls();
+    } finally {
+      this.callingWebGpu = false;
     }
   }
 }

@@ -4,9 +4,9 @@
 
 import type { PassEncoder, UniformAllocator, UniformSlot } from '../commands/pass-encoder.js';
 import { Region } from '../commands/region.js';
-import { KiB, MiB, roundUp, VEC4 } from '../core/alignment.js';
+import { KiB, MiB, roundDown, roundUp, VEC4, WORD } from '../core/alignment.js';
 import { BufferUsage } from '../core/buffer-usage.js';
-import { UINT32, type AnyArray, type ElementInfo } from '../core/element-types.js';
+import { UINT32, UINT8, type AnyArray, type ElementInfo } from '../core/element-types.js';
 import { Layout } from '../core/layout.js';
 import type { DeviceState } from '../device/device-state.js';
 import { StagedPage, WrittenPage, type Page } from './pages.js';
@@ -90,6 +90,17 @@ export class UploadBuffer extends PagedBuffer<Page> {
 
 /** Carries what kernels bind as uniforms. */
 export class UniformBuffer extends PagedBuffer<WrittenPage> implements UniformAllocator {
+  /** Captures `data`, an array of `type` or else of bytes, and pads it with zeros to `size` bytes. */
+  put(data: AnyArray, type: ElementInfo | undefined, size: number): UniformSlot {
+    const slot = this.reserve(size, size);
+    const { words, byteOffset } = slot;
+    const end = (byteOffset + size) / WORD;
+    for (let at = roundDown(byteOffset + data.byteLength, WORD) / WORD; at < end; at++)
+      words[at] = 0;
+    this.page!.host.write(data, type ?? UINT8, byteOffset);
+    return slot;
+  }
+
   reserve(byteLength: number, bindingSize: number): UniformSlot {
     let { page } = this;
     let byteOffset = page ? roundUp(page.used, this.device.limits.uniformAlignment) : 0;

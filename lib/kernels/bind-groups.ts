@@ -53,30 +53,30 @@ export class BindGroups {
 
   /**
    * The group that binds a window of each buffer. A layout with more bindings than that needs
-   * `filler`, a buffer whose parts stand in for the rest.
+   * `filler`, a buffer whose parts stand in for the other `count`.
    */
   ofWindows(
     layout: GPUBindGroupLayout,
     buffers: readonly DeviceBuffer[],
     windows: readonly number[],
-    filler?: DeviceBuffer,
+    filler: { readonly buffer: DeviceBuffer; readonly count: number } | null = null,
   ): GPUBindGroup {
     let node = this.root.object(layout);
     for (let binding = 0; binding < buffers.length; binding++) {
       node = node.object(buffers[binding]!);
       if (windows[binding] !== 0) node = node.value(windows[binding]!);
     }
-    if (filler) node = node.object(filler);
+    if (filler) node = node.object(filler.buffer);
     if (node.group) return node.group;
 
-    const { windowSize, storageBindings, storageAlignment } = this.#device.limits;
+    const { windowSize, storageAlignment } = this.#device.limits;
     const resources = buffers.map(({ raw, size }, binding) => {
       const offset = windows[binding]! * windowSize;
       return { buffer: raw, offset, size: Math.min(windowSize, roundDown(size, WORD) - offset) };
     });
     // Writable bindings may not overlap, so each stand-in is a word of its own.
-    for (let part = 0; filler && resources.length < storageBindings; part++) {
-      resources.push({ buffer: filler.raw, offset: part * storageAlignment, size: WORD });
+    for (let part = 0; filler && part < filler.count; part++) {
+      resources.push({ buffer: filler.buffer.raw, offset: part * storageAlignment, size: WORD });
     }
     const entries = resources.map((resource, binding) => ({ binding, resource }));
     return this.create(node, { layout, entries });

@@ -9,6 +9,7 @@ export function conversion(from: ElementInfo, to: ElementInfo): string {
   const direct = shortcut(from, to);
   return /* wgsl */ `
 ${direct ? '' : REALS}
+${direct?.includes('float32To') ? FROM_FLOAT32 : ''}
 
 fn convert(bits: vec2u) -> vec2u {
   return ${direct ?? encoder(to, decoder(from))};
@@ -18,6 +19,9 @@ fn convert(bits: vec2u) -> vec2u {
 
 function shortcut(from: ElementInfo, to: ElementInfo): string | undefined {
   if (from === to || from.kind === 'bigint') return 'bits';
+  if (from.name === 'Float32Array' && to.kind !== 'float') {
+    return `vec2u(${to.kind === 'clamped' ? 'float32ToClamped' : 'float32ToInteger'}(bits.x), 0)`;
+  }
   if (from.kind === 'float') return undefined;
   if (to.kind === 'signed' || to.kind === 'unsigned') return `vec2u(${extended(from)}, 0)`;
   // Every 8- and 16-bit integer is an f32 exactly, so the cast has nothing to round.
@@ -51,6 +55,25 @@ function encoder(type: ElementInfo, real: string): string {
   if (type.size === 8) return `encodeFloat64(${real})`;
   return `vec2u(encodeFloat(${real}, ${fieldsOf(type)}), 0)`;
 }
+
+/** The commonest narrowing conversions, which the general way would leave short of memory's speed. */
+const FROM_FLOAT32 = /* wgsl */ `
+// Truncates and wraps, as JavaScript's ToInt32 does. NaN and the infinities shift out to 0.
+fn float32ToInteger(bits: u32) -> u32 {
+  let exponent = (bits >> 23) & 0xff;
+  let significand = (bits << 8) | 0x80000000u;
+  let small = select(0, significand >> (158 - exponent), exponent >= 127);
+  let large = select(0, significand << (exponent - 158), exponent < 190);
+  let magnitude = select(large, small, exponent <= 158);
+  return select(magnitude, 0 - magnitude, bits >= 0x80000000u);
+}
+
+// As integers, NaNs and negative numbers lie above infinity. WGSL's round() takes ties to even.
+fn float32ToClamped(bits: u32) -> u32 {
+  let clamped = select(min(bits, 0x437f0000), 0, bits > 0x7f800000);
+  return u32(round(bitcast<f32>(clamped)));
+}
+`;
 
 const REALS = /* wgsl */ `
 // The value is high.low * 2^(exponent - 31), and the top bit of high is set.

@@ -50,11 +50,14 @@ export class CopyShader {
     readonly name: string,
     readonly unit: 'u32' | 'vec4u',
     readonly body: () => string,
+    /** Whether it is written for one shape of copy, of which there is no end. */
+    readonly specialized = false,
   ) {}
 
   variant(source: SourceBinding): Shader {
     return (this.#variants[source] ??= {
       name: `${this.name}, ${source}`,
+      specialized: this.specialized,
       describe: (limits) => ({
         code: prelude(this.unit, source, limits) + this.body(),
         groups: hasImmediates(limits) ? [OPERANDS[source]] : [OPERANDS[source], ['uniform']],

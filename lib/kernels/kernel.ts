@@ -25,6 +25,10 @@ export interface Copy {
 /** Collects the dispatches of one copy. */
 export interface Planner {
   readonly limits: PlanLimits;
+  /** Whether both buffers are a whole number of `vec4u`s, so that one reaches every byte. */
+  readonly hasWholeVectors: boolean;
+  /** Whether a specialized shader is compiled, or this copy is long enough to repay compiling it. */
+  isReady(shader: CopyShader, copy: Copy): boolean;
   /** Adds a dispatch. The shader finds the two layouts in its parameters. */
   dispatch(shader: CopyShader, from: Layout, to: Layout, invocations: number): void;
   /** Has the best kernel plan a part that the calling one leaves over. */

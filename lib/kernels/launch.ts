@@ -6,14 +6,13 @@ import { RangeCopy, type RangeEncoder } from '../commands/ranges.js';
 import type { Region } from '../commands/region.js';
 import { VEC4, WORD } from '../core/alignment.js';
 import { Layout } from '../core/layout.js';
-import type { DeviceBuffer } from '../device/device-buffer.js';
+import { DeviceBuffer } from '../device/device-buffer.js';
 import type { CommandTarget } from '../execution/command-target.js';
 import { BindGroups } from './bind-groups.js';
 import { hasImmediates, PARAMETER_BYTES, PARAMETER_WORDS, PATTERN_WORDS } from './copy-shader.js';
-import type { SourceBinding } from './copy-shader.js';
 import type { Copy } from './kernel.js';
 import { Pipelines } from './pipelines.js';
-import { planCopy, type Dispatch } from './plan.js';
+import { planCopy, type PlanContext } from './plan.js';
 import { encodeTable, isRange } from './ranges.js';
 
 /** What a copy reads: a buffer, or for a fill the four words that repeat. */
@@ -111,12 +110,20 @@ function encodeCopy(
 ): void {
   const { device } = pass;
   const groups = device.get(BindGroups);
-  for (const dispatch of planCopy(copy, device.limits)) {
-    const binding = bindingOf(source, destination, dispatch);
-    const { pipeline, layouts } = device.get(Pipelines).get(dispatch.shader.variant(binding));
+  const pipelines = device.get(Pipelines);
+  const sourceBuffer = source instanceof DeviceBuffer ? source : null;
+  const context: PlanContext = {
+    limits: device.limits,
+    source: source === destination ? 'sameBuffer' : sourceBuffer ? 'otherBuffer' : 'pattern',
+    hasWholeVectors: destination.size % VEC4 === 0 && (sourceBuffer?.size ?? 0) % VEC4 === 0,
+    isReady: (shader, byteLength) => pipelines.isReady(shader, byteLength),
+  };
+  for (const dispatch of planCopy(copy, context)) {
+    const { binding } = dispatch;
+    const { pipeline, layouts } = pipelines.get(dispatch.shader);
     const compute = pass.compute(pipeline);
     const bindsSource = binding === 'otherBuffer' || binding === 'otherWindow';
-    const buffers = bindsSource ? [destination, source as DeviceBuffer] : [destination];
+    const buffers = bindsSource ? [destination, sourceBuffer!] : [destination];
     const windows = [dispatch.destinationWindow, dispatch.sourceWindow];
     pass.bind(0, groups.ofWindows(layouts[0]!, buffers, windows));
 
@@ -130,12 +137,6 @@ function encodeCopy(
       words.set(parameters, byteOffset / WORD);
       pass.bindAtOffset(1, groups.ofUniform(layouts[1]!, buffer, PARAMETER_BYTES), byteOffset);
     }
-    compute.dispatchWorkgroups(dispatch.workgroups[0], dispatch.workgroups[1]);
+    pass.dispatch(dispatch.workgroups[0], dispatch.workgroups[1]);
   }
-}
-
-function bindingOf(source: Source, destination: DeviceBuffer, dispatch: Dispatch): SourceBinding {
-  if (Array.isArray(source)) return 'pattern';
-  if (source !== destination) return 'otherBuffer';
-  return dispatch.sourceWindow === dispatch.destinationWindow ? 'sameWindow' : 'otherWindow';
 }

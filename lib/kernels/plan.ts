@@ -2,30 +2,55 @@
 
 import { roundDown } from '../core/alignment.js';
 import type { Layout } from '../core/layout.js';
-import { layoutParameters, type CopyShader } from './copy-shader.js';
-import { elements } from './elements.js';
-import type { Copy, Kernel, PlanLimits, Planner } from './kernel.js';
-import { vectors } from './vectors.js';
+import { layoutParameters, type CopyShader, type SourceBinding } from './copy-shader.js';
+import { elements, elementsShader, unchanged } from './elements.js';
+import type { Conversion, Copy, Kernel, PlanLimits, Planner } from './kernel.js';
+import type { Shader } from './pipelines.js';
+import { rows, ROWS_SHADER } from './rows.js';
+import { shuffle } from './shuffle.js';
+import { vectors, VECTORS_SHADER } from './vectors.js';
 
 /** The first that applies is used. The last applies to everything. */
-const KERNELS: readonly Kernel[] = [vectors, elements];
+const KERNELS: readonly Kernel[] = [vectors, shuffle, rows, elements];
 
 /**
  * One dispatch of a kernel, which binds one window of each buffer. Two windows are either the same
  * or disjoint, so any pair can be bound together, and few enough exist to cache their bind groups.
  */
 export interface Dispatch {
-  readonly shader: CopyShader;
+  readonly shader: Shader;
+  readonly binding: SourceBinding;
   readonly sourceWindow: number;
   readonly destinationWindow: number;
   readonly workgroups: readonly [x: number, y: number];
   readonly parameters: readonly number[];
 }
 
-export function planCopy(copy: Copy, limits: PlanLimits): Dispatch[] {
-  const plan = new Plan(limits);
+/** What planning needs to know of the device and the two buffers. */
+export interface PlanContext {
+  readonly limits: PlanLimits;
+  readonly source: 'otherBuffer' | 'sameBuffer' | 'pattern';
+  readonly hasWholeVectors: boolean;
+  isReady(specialized: Shader, byteLength: number): boolean;
+}
+
+/** Every shader that a copy, a fill or one of these conversions can need, apart from the ranges'. */
+export function generalShaders(conversions: readonly Conversion[]): Shader[] {
+  const plain = [1, 2, 4, 8].map((size) => elementsShader(unchanged(size)));
+  const variants = (shader: CopyShader): Shader[] =>
+    (['otherBuffer', 'otherWindow', 'sameWindow'] as const).map((each) => shader.variant(each));
+  return [
+    ...[VECTORS_SHADER, ROWS_SHADER, ...plain].map((shader) => shader.variant('pattern')),
+    ...[VECTORS_SHADER, ROWS_SHADER, ...plain, ...conversions.map(elementsShader)].flatMap(
+      variants,
+    ),
+  ];
+}
+
+export function planCopy(copy: Copy, context: PlanContext): Dispatch[] {
+  const plan = new Plan(context);
   const { from, to, conversion } = copy;
-  const { windowSize, workgroupSize, maxWorkgroups } = limits;
+  const { windowSize, workgroupSize, maxWorkgroups } = context.limits;
   const fitting = (layout: Layout): number => {
     const count = layout.countBefore(roundDown(layout.byteOffset, windowSize) + windowSize);
     // A kernel divides by the width, so that has to fit in 32 bits.
@@ -43,7 +68,18 @@ export function planCopy(copy: Copy, limits: PlanLimits): Dispatch[] {
 class Plan implements Planner {
   readonly dispatches: Dispatch[] = [];
 
-  constructor(readonly limits: PlanLimits) {}
+  readonly limits: PlanLimits;
+  readonly hasWholeVectors: boolean;
+
+  constructor(readonly context: PlanContext) {
+    this.limits = context.limits;
+    this.hasWholeVectors = context.hasWholeVectors;
+  }
+
+  isReady(shader: CopyShader, { from, to }: Copy): boolean {
+    const byteLength = Math.max(from.byteLength, to.byteLength);
+    return this.context.isReady(shader.variant(this.#bindingOf(from, to)), byteLength);
+  }
 
   plan({ from, to, conversion }: Copy): void {
     if (to.length === 0) return;
@@ -55,12 +91,24 @@ class Plan implements Planner {
     const { windowSize, workgroupSize, maxWorkgroups } = this.limits;
     const workgroups = Math.ceil(invocations / workgroupSize);
     const y = Math.ceil(workgroups / maxWorkgroups);
+    const binding = this.#bindingOf(from, to);
     this.dispatches.push({
-      shader,
-      sourceWindow: Math.floor(from.byteOffset / windowSize),
-      destinationWindow: Math.floor(to.byteOffset / windowSize),
+      shader: shader.variant(binding),
+      binding,
+      sourceWindow: this.#windowOf(from),
+      destinationWindow: this.#windowOf(to),
       workgroups: [Math.ceil(workgroups / y), y],
       parameters: layoutParameters(from, to, windowSize),
     });
+  }
+
+  #bindingOf(from: Layout, to: Layout): SourceBinding {
+    const { source } = this.context;
+    if (source !== 'sameBuffer') return source;
+    return this.#windowOf(from) === this.#windowOf(to) ? 'sameWindow' : 'otherWindow';
+  }
+
+  #windowOf({ byteOffset }: Layout): number {
+    return Math.floor(byteOffset / this.limits.windowSize);
   }
 }

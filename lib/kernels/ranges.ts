@@ -16,8 +16,8 @@ import { Pipelines, type BindingType, type Shader } from './pipelines.js';
 /** A longer copy is worth a dispatch of its own. */
 const LONGEST_RANGE = 64 * KiB;
 const ROW_WORDS = VEC4 / WORD;
-/** How many words an invocation loads before it stores any, so that the loads overlap. */
-const WORDS_PER_TURN = 4;
+/** How many words each invocation takes of a long row. More workgroups take the rest. */
+const TURNS = 4;
 /** In place of a source's binding, this marks a fill. */
 const FILL = 0xffff;
 
@@ -55,20 +55,19 @@ export function encodeTable(pass: PassEncoder, table: RangeTable): void {
     if (byteLength > longest) longest = byteLength;
   }
 
-  const { pipeline, layouts } = device.get(Pipelines).get(sequential ? CHAIN_SHADER : TABLE_SHADER);
+  const shader = shaderFor(sequential, buffers.length);
+  const { pipeline, layouts } = device.get(Pipelines).get(shader);
   const groups = device.get(BindGroups);
-  const filler = buffers.length < limits.storageBindings ? fillerOf(device) : undefined;
-  const compute = pass.compute(pipeline);
+  const spare = shader.bindings(limits) - buffers.length;
+  const filler = spare > 0 ? { buffer: fillerOf(device), count: spare } : null;
+  pass.compute(pipeline);
   pass.bind(0, groups.ofWindows(layouts[0]!, buffers, windows, filler));
   const tableGroup = groups.ofUniform(layouts[1]!, slot.buffer, tableBytes(limits));
   pass.bindAtOffset(1, tableGroup, slot.byteOffset);
-  if (sequential) return compute.dispatchWorkgroups(1);
-  const turns = Math.ceil(longest / (WORDS_PER_TURN * WORD * tableWorkgroupSize(limits)));
+  if (sequential) return pass.dispatch(1);
+  const parts = Math.ceil(longest / (TURNS * WORD * shader.workgroupSize(limits)));
   const { maxWorkgroups } = limits;
-  compute.dispatchWorkgroups(
-    Math.min(ranges.length, maxWorkgroups),
-    Math.min(turns, maxWorkgroups),
-  );
+  pass.dispatch(Math.min(ranges.length, maxWorkgroups), Math.min(parts, maxWorkgroups));
 }
 
 /** Stands in for the bindings that a table does not need. It is never written, so it is shared. */
@@ -80,81 +79,85 @@ function fillerOf(device: DeviceState): DeviceBuffer {
   return filler.buffer;
 }
 
-function tableWorkgroupSize({ workgroupSize }: Limits): number {
-  return Math.min(workgroupSize, 64);
+/**
+ * A table's shader is compiled for two bindings, which is the commonest case, and for all that the
+ * device allows. A shader for each count between would save little, and each compile stalls a frame.
+ */
+class RangesShader implements Shader {
+  readonly name: string;
+
+  /** A sequential table runs as one workgroup, with a barrier between its rows. */
+  constructor(
+    readonly sequential: boolean,
+    readonly wide: boolean,
+  ) {
+    this.name = `${sequential ? 'chain' : 'table'} of ${wide ? 'many buffers' : 'two buffers'}`;
+  }
+
+  bindings({ storageBindings }: Limits): number {
+    return this.wide ? storageBindings : 2;
+  }
+
+  workgroupSize({ workgroupSize }: Limits): number {
+    return this.sequential ? workgroupSize : Math.min(workgroupSize, 64);
+  }
+
+  describe(limits: Limits): ReturnType<Shader['describe']> {
+    const operands = new Array<BindingType>(this.bindings(limits)).fill('storage');
+    return { code: wgsl(this, limits), groups: [operands, ['uniform']], immediateSize: 0 };
+  }
 }
 
-/** Runs independent rows side by side. */
-export const TABLE_SHADER = rangesShader('table', tableWorkgroupSize, '');
-
-/** Runs as one workgroup, in which a barrier makes each row see what the rows before it wrote. */
-export const CHAIN_SHADER = rangesShader(
-  'chain',
-  ({ workgroupSize }) => workgroupSize,
-  'storageBarrier();',
+export const RANGES_SHADERS = [false, true].flatMap((sequential) =>
+  [false, true].map((wide) => new RangesShader(sequential, wide)),
 );
 
-function rangesShader(name: string, sizeOf: (limits: Limits) => number, afterRow: string): Shader {
-  return {
-    name,
-    describe: (limits) => ({
-      code: wgsl(limits, sizeOf(limits), afterRow),
-      groups: [new Array<BindingType>(limits.storageBindings).fill('storage'), ['uniform']],
-      immediateSize: 0,
-    }),
-  };
+function shaderFor(sequential: boolean, bufferCount: number): RangesShader {
+  return RANGES_SHADERS[2 * Number(sequential) + Number(bufferCount > 2)]!;
 }
 
 /**
  * Every buffer is bound for writing, so that any can be a source or a destination. Stores are of
  * words: a store to part of a vector may touch all of it, and the rest may be another row's.
  */
-function wgsl(limits: Limits, workgroupSize: number, afterRow: string): string {
-  const lines = (count: number, indent: string, line: (index: number) => string): string =>
-    Array.from({ length: count }, (_, index) => line(index)).join(`\n${indent}`);
-  const eachBinding = (indent: string, line: (binding: number) => string): string =>
-    lines(limits.storageBindings, indent, line);
-  const fourWords = (binding: number): string =>
-    [...'xyzw'].map((part) => `buffer${binding}[at.${part}]`).join(', ');
+function wgsl(shader: RangesShader, limits: Limits): string {
+  // A lone workgroup has no others to hide its waits for memory, so it loads four words at a time.
+  const parts = shader.sequential ? ['.x', '.y', '.z', '.w'] : [''];
+  const eachBinding = (line: (binding: number) => string): string =>
+    Array.from({ length: shader.bindings(limits) }, (_, binding) => line(binding)).join('\n');
+  const loads = (n: number): string => parts.map((part) => `buffer${n}[at${part}]`).join(', ');
+  const stores = (n: number): string =>
+    parts.map((k) => `if at${k} == words${k} { buffer${n}[at${k}] = bits${k}; }`).join(' ');
   return /* wgsl */ `
-const WORKGROUP_SIZE = ${workgroupSize}u;
+alias Words = ${shader.sequential ? 'vec4u' : 'u32'};
+const WORKGROUP_SIZE = ${shader.workgroupSize(limits)}u;
+const OFFSETS = Words(${parts.map((_, index) => index).join(', ')}) * WORKGROUP_SIZE;
+const TURN = ${parts.length} * WORKGROUP_SIZE;
 
-${eachBinding('', (n) => `@group(0) @binding(${n}) var<storage, read_write> buffer${n}: array<u32>;`)}
+${eachBinding((n) => `@group(0) @binding(${n}) var<storage, read_write> buffer${n}: array<u32>;`)}
 
 // The first row holds the number of ranges. Each of the others is a range: the source's address (for
 // a fill, the word to repeat), the destination's address, the byte length, and the two bindings.
 @group(1) @binding(0) var<uniform> table: array<vec4u, ${tableBytes(limits) / VEC4}>;
 
-fn load(binding: u32, at: vec4u) -> vec4u {
+fn load(binding: u32, at: Words) -> Words {
   switch binding {
-    ${eachBinding('    ', (n) => `case ${n} { return vec4u(${fourWords(n)}); }`)}
-    default { return vec4u(); }
+${eachBinding((n) => `    case ${n} { return Words(${loads(n)}); }`)}
+    default { return Words(); }
   }
 }
 
-fn store(binding: u32, at: vec4u, bits: vec4u, wanted: vec4<bool>) {
-  switch binding {
-    ${eachBinding(
-      '    ',
-      (n) => `case ${n} {
-      ${lines(WORDS_PER_TURN, '      ', (k) => `if wanted[${k}] { buffer${n}[at[${k}]] = bits[${k}]; }`)}
-    }`,
-    )}
-    default {}
-  }
-}
-
-// Writes four words of a range. Any that lie past its end are loaded as its last, and not stored.
-fn copyWords(range: vec4u, words: vec4u) {
+// Writes some words of a range. Any that lie past its end are loaded as its last, and not stored.
+fn copyWords(range: vec4u, words: Words) {
   let source = range.w & 0xffff;
   let destination = range.w >> 16;
   let end = range.y + range.z;
-  let at = min(words, vec4u((end - 1) / 4));
+  let at = min(words, Words((end - 1) / 4));
   // In each word, the range has count bytes from the address first on.
-  let first = max(at * 4, vec4u(range.y));
-  let count = min(at * 4 + 4, vec4u(end)) - first;
+  let first = max(at * 4, Words(range.y));
+  let count = min(at * 4 + 4, Words(end)) - first;
 
-  var bits = vec4u(range.x);
+  var bits = Words(range.x);
   if source != ${FILL} {
     let address = first + (range.x - range.y);
     bits = load(source, address / 4);
@@ -162,14 +165,17 @@ fn copyWords(range: vec4u, words: vec4u) {
       // The bytes may go on in the next word. Its shift is in two steps, because it can be 32.
       let next = load(source, (address + count - 1) / 4);
       let shift = address % 4 * 8;
-      bits = ((bits >> shift) | ((next << vec4u(1)) << (31 - shift))) << (first % 4 * 8);
+      bits = ((bits >> shift) | ((next << Words(1)) << (31 - shift))) << (first % 4 * 8);
     }
   }
-  if any(count < vec4u(4)) {
-    let mask = (vec4u(0xffffffff) >> (32 - count * 8)) << (first % 4 * 8);
+  if any(count < Words(4)) {
+    let mask = (Words(0xffffffff) >> (32 - count * 8)) << (first % 4 * 8);
     bits = (bits & mask) | (load(destination, at) & ~mask);
   }
-  store(destination, at, bits, at == words);
+  switch destination {
+${eachBinding((n) => `    case ${n} { ${stores(n)} }`)}
+    default {}
+  }
 }
 
 @compute @workgroup_size(WORKGROUP_SIZE)
@@ -178,14 +184,13 @@ fn main(
   @builtin(num_workgroups) groups: vec3u,
   @builtin(local_invocation_index) local: u32,
 ) {
-  const TURN = ${WORDS_PER_TURN} * WORKGROUP_SIZE;
   for (var row = 1 + group.x; row <= table[0].x; row += groups.x) {
     let range = table[row];
     var word = range.y / 4 + group.y * TURN + local;
     for (; word * 4 < range.y + range.z; word += groups.y * TURN) {
-      copyWords(range, word + vec4u(0, 1, 2, 3) * WORKGROUP_SIZE);
+      copyWords(range, word + OFFSETS);
     }
-    ${afterRow}
+    ${shader.sequential ? 'storageBarrier();' : ''}
   }
 }
 `;

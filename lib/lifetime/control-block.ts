@@ -57,6 +57,11 @@ export class ControlBlock<R extends object = object> implements Watcher {
     );
   }
 
+  /** Notes that the user has seen the raw resource, or a bind group that holds it. */
+  expose(): void {
+    this.exposed = true;
+  }
+
   /** Counts one owner less, and frees the resource if that was the last. */
   dropOwner(stack: string): void {
     if (--this.owners === 0) this.free(stack);

@@ -20,6 +20,8 @@ interface WaitingFree {
 }
 
 export class PendingFrees {
+  /** How many frees have been asked for, whether or not they had to wait. */
+  count = 0;
   /** The fence of the work that the library will submit itself, while there is any. */
   #timeline: SubmitFence | null = null;
   /** The fences of encoders that users will submit, oldest first. */
@@ -53,6 +55,7 @@ export class PendingFrees {
 
   /** Runs `free` once all the work recorded so far has been submitted: at once, if there is none. */
   afterPendingWork(byteLength: number, free: () => void): void {
+    this.count++;
     if (!this.#timeline && this.#encoders.size === 0) return free();
     this.#afterAll.push({ serial: this.#serial, free });
     if (this.#timeline) this.#timeline.heldBytes += byteLength;
@@ -60,6 +63,7 @@ export class PendingFrees {
 
   /** As `afterPendingWork`, for a free that the timeline's own order already makes safe. */
   afterEncoders(free: () => void): void {
+    this.count++;
     if (this.#encoders.size === 0) free();
     else this.#afterEncoders.push({ serial: this.#serial, free });
   }

@@ -59,7 +59,8 @@ export function allocate(
   let control: BufferControlBlock | ResourceControlBlock;
   if (resource) {
     // Pending work may still use the block, and work from outside the timeline would overtake it.
-    if (target !== timeline) timeline.submit();
+    // On an attached device nothing overtakes.
+    if (target !== timeline && !timeline.gathering) timeline.submit();
     const block = takeBlock(resource, size, usage, label);
     control = new ResourceControlBlock(device, resource, block, byteLength, label);
   } else {

@@ -85,7 +85,7 @@ export class DevicePtr<T extends TypedArray = TypedArray> {
   /** The raw buffer. Memory from a resource may share it with other pointers: mind `offset`. */
   get buffer(): GPUBuffer {
     const { allocation } = liveRegion(this);
-    if (allocation.control) allocation.control.exposed = true;
+    allocation.control?.expose();
     return allocation.buffer.publish();
   }
 

@@ -1,6 +1,6 @@
 import { MADE_BY_LIBRARY } from '../device/device-buffer.js';
+import { patch, type Method } from '../device/patch.js';
 import { Holder, Memory, type Ledger } from './ledger.js';
-import { patch } from './patch.js';
 import { stackAbove } from './stacks.js';
 import { textureBytes } from './texture-bytes.js';
 
@@ -26,12 +26,12 @@ export function memoryOfRaw(raw: Raw): Memory {
 
 /** Counts a device's own `createBuffer` and `createTexture` calls, in those of `seeing` that asked. */
 export function watch(device: GPUDevice, ledger: Ledger, seeing: () => Ledger[]): void {
-  const wrap = (original: (...args: never[]) => unknown) =>
-    function create(this: unknown, ...args: never[]): Raw {
+  const wrap = (original: Method, installed: Method) =>
+    function (this: unknown, ...args: never[]): Raw {
       const raw = original.apply(this, args) as Raw;
       const ledgers =
         MADE_BY_LIBRARY in (args[0] as unknown as object) ? [] : watching(device, seeing());
-      if (ledgers.length > 0) follow(raw, ledgers, stackAbove(create, STACK_DEPTH));
+      if (ledgers.length > 0) follow(raw, ledgers, stackAbove(installed, STACK_DEPTH));
       return raw;
     };
   const state = watches.get(device) ?? {

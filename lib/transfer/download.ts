@@ -10,6 +10,7 @@ import { LARGEST_KEPT_BUFFER, ScratchPool } from '../execution/scratch-pool.js';
 import type { SubmitResult } from '../execution/submit-results.js';
 import { Timeline } from '../execution/timeline.js';
 import { checkReachable, checkSource } from './access.js';
+import { GatheredReads } from './gathered-reads.js';
 import { recordCopy } from './record-copy.js';
 import { mapBuffer, mappedRange, readStaging } from './staging.js';
 import { recordNativeCopy } from './unbindable.js';
@@ -31,9 +32,15 @@ function startRead(source: Region, target: Uint8Array): Promise<void> {
   checkSource(source);
   checkNoEncoderWork(source);
   const timeline = source.device.get(Timeline);
-  if (source.length > 0 && !source.buffer.failure) return new Download(source).finish(target);
-  timeline.submit();
-  return timeline.results.checkRead(source.allocation);
+  if (source.length === 0 || source.buffer.failure) {
+    timeline.submit();
+    return timeline.results.checkRead(source.allocation);
+  }
+  if (timeline.gathering && !source.allocation.canChangeUnseen) {
+    const reads = source.device.get(GatheredReads);
+    if (source.layout.byteLength <= reads.capacity) return reads.read(source, target);
+  }
+  return new Download(source).finish(target);
 }
 
 /** A part of the snapshot on its way through staging. */

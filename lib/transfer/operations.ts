@@ -5,6 +5,7 @@ import type { Region } from '../commands/region.js';
 import { scalarKind, type AnyArray, type ElementInfo } from '../core/element-types.js';
 import { fail, named } from '../core/errors.js';
 import { checkScalar } from '../core/host-data.js';
+import type { Operation } from '../execution/command-target.js';
 import { perform, type ExecutionPolicy } from '../execution/policy.js';
 import { checkDestination, checkSource } from './access.js';
 import { recordCopy, recordSwap, recordUpload } from './record-copy.js';
@@ -19,26 +20,28 @@ export function copyRegion(source: Region, destination: Region, policy: Policy):
   const written = startOf(destination, source.length);
   checkSource(source);
   checkDestination(written);
-  perform(written.device, policy, (target) => recordCopy(target, source, written));
+  performOn(source, written, policy, (target) => recordCopy(target, source, written));
 }
 
 /** Copies `data`, an array of the destination's type or else of bytes, to the destination's start. */
 export function uploadRegion(data: AnyArray, destination: Region, policy: Policy): void {
   const written = startOf(destination, data.byteLength / destination.type.size);
   checkDestination(written);
-  perform(written.device, policy, (target) => recordUpload(target, data, written));
+  performOn(written, written, policy, (target) => recordUpload(target, data, written));
 }
 
 export function fillWithValue(destination: Region, value: unknown, policy: Policy): void {
   const scalar = checkScalar('the value', value, destination.type, destination.label);
   checkDestination(destination);
-  perform(destination.device, policy, (target) => recordFill(target, scalar, destination));
+  performOn(destination, destination, policy, (target) => recordFill(target, scalar, destination));
 }
 
 export function fillWithPattern(destination: Region, pattern: Uint8Array, policy: Policy): void {
   checkPattern(pattern, destination.layout.byteLength, destination.label);
   checkDestination(destination);
-  perform(destination.device, policy, (target) => recordPatternFill(target, pattern, destination));
+  performOn(destination, destination, policy, (target) =>
+    recordPatternFill(target, pattern, destination),
+  );
 }
 
 export function swapRegions(a: Region, b: Region, policy: Policy): void {
@@ -48,7 +51,16 @@ export function swapRegions(a: Region, b: Region, policy: Policy): void {
     checkSource(region);
     checkDestination(region);
   }
-  perform(a.device, policy, (target) => recordSwap(target, a, b));
+  performOn(a, b, policy, (target) => recordSwap(target, a, b));
+}
+
+function performOn(a: Region, b: Region, policy: Policy, operation: Operation): void {
+  perform(
+    a.device,
+    policy,
+    a.allocation.canChangeUnseen || b.allocation.canChangeUnseen,
+    operation,
+  );
 }
 
 /** One side of a copy. Host data has no label, and raw bytes and plain arrays no type. */

@@ -3,8 +3,12 @@ import { planCopy } from '../../lib/kernels/plan.js';
 
 const limits = { windowSize: 2 ** 27, workgroupSize: 256, maxWorkgroups: 65_535 };
 const bytes = (byteOffset, length) => new Layout(1, byteOffset, length);
-const plan = (from, to, limits) => planCopy({ from, to, conversion: null }, limits);
-const kernels = (steps) => steps.map(({ shader }) => shader.name);
+const plan = (from, to, limits) =>
+  planCopy(
+    { from, to, conversion: null },
+    { limits, source: 'otherBuffer', hasWholeVectors: true, isReady: () => true },
+  );
+const kernels = (steps) => steps.map(({ shader }) => shader.name.split(',')[0]);
 
 test('a long move takes 16 bytes per access, however it is misaligned', () => {
   expect(kernels(plan(bytes(0, 2 ** 20), bytes(0, 2 ** 20), limits))).toEqual(['vectors']);

@@ -1,0 +1,118 @@
+// Checks what users give to `dispatch` and `bindGroup`, and finds the cached bind group for it.
+
+import { Allocation } from '../commands/region.js';
+import { checkInteger, isBuffer, wrongType } from '../core/checks.js';
+import { fail, GpuPtrError, named } from '../core/errors.js';
+import { DeviceBuffer } from '../device/device-buffer.js';
+import type { DeviceState } from '../device/device-state.js';
+import { BindGroups } from '../kernels/bind-groups.js';
+import { hasOwner } from '../lifetime/control-block.js';
+import { bindingSize, checkBindingRange } from '../pointers/binding.js';
+import { isPointer, liveRegion, type DevicePtr } from '../pointers/device-ptr.js';
+import { checkUnmapped } from '../transfer/staging.js';
+
+/** What can be bound: a pointer, or whatever `createBindGroup` takes. `undefined` skips a binding. */
+export type BindingResource = DevicePtr | GPUBindingResource | undefined;
+
+/** @internal A checked range of a buffer. */
+export class BufferBinding {
+  constructor(
+    readonly buffer: DeviceBuffer,
+    readonly offset: number,
+    readonly size: number,
+    /** Null for host bytes in a page of the library's, which no command writes. */
+    readonly allocation: Allocation | null,
+  ) {}
+}
+
+/** @internal A checked sampler, texture, texture view or external texture. */
+export class ObjectBinding {
+  constructor(
+    readonly resource: GPUBindingResource,
+    readonly isTexture: boolean,
+  ) {}
+}
+
+/** @internal */
+export type Binding = BufferBinding | ObjectBinding | undefined;
+
+/** @internal Gives the same error, with a message that starts with the binding that caused it. */
+export function blameBinding(error: unknown, group: number, binding: number): unknown {
+  if (!(error instanceof GpuPtrError)) return error;
+  return new GpuPtrError(error.code, `Binding ${binding} of group ${group}: ${error.message}`);
+}
+
+/** @internal */
+export function checkBinding(device: DeviceState, value: unknown): Binding {
+  if (value === undefined) return undefined;
+  if (isPointer(value)) {
+    const region = liveRegion(value);
+    const { allocation, buffer, layout, label } = region;
+    if (buffer.device !== device) {
+      fail('usage', `${named(label)} is on another device. Copy it through a host array.`);
+    }
+    const size = bindingSize(region);
+    checkUnmapped(region);
+    return new BufferBinding(buffer, layout.byteOffset, size, allocation);
+  }
+  if (isBuffer(value)) return checkRawRange(device, { buffer: value });
+  if (isBuffer((value as GPUBufferBinding | null)?.buffer)) {
+    return checkRawRange(device, value as GPUBufferBinding);
+  }
+  const kind = /^GPU(Sampler|Texture|TextureView|ExternalTexture)$/.exec(
+    (value as object | null)?.constructor?.name ?? '',
+  )?.[1];
+  if (!kind) wrongType('the resource', 'a pointer, or something that WebGPU can bind', value);
+  return new ObjectBinding(value as GPUBindingResource, kind !== 'Sampler');
+}
+
+function checkRawRange(device: DeviceState, range: GPUBufferBinding): BufferBinding {
+  const { buffer: raw } = range;
+  const { label } = raw;
+  const buffer = DeviceBuffer.of(device, raw, hasOwner(raw));
+  const offset = checkInteger('offset', range.offset ?? 0, 0, buffer.size, label);
+  const rest = buffer.size - offset;
+  const size = checkInteger('size', range.size ?? rest, 1, rest, label);
+  checkBindingRange(buffer, offset, size, label);
+  return new BufferBinding(
+    buffer,
+    offset,
+    size,
+    new Allocation(buffer, offset, size, label, false),
+  );
+}
+
+/** @internal The bind group for a layout, or for the layout of one group of a pipeline. */
+export function cachedGroup(
+  device: DeviceState,
+  layoutOrPipeline: GPUBindGroupLayout | GPUPipelineBase,
+  group: number,
+  bindings: readonly Binding[],
+  label = '',
+): GPUBindGroup {
+  const groups = device.get(BindGroups);
+  let node = groups.root.object(layoutOrPipeline).value(label ? `${group} ${label}` : group);
+  for (const binding of bindings) {
+    if (binding instanceof BufferBinding) {
+      node = node.object(binding.buffer);
+      if (binding.size < binding.buffer.size) node = node.value(binding.size).value(binding.offset);
+    } else {
+      node = binding ? node.object(binding.resource) : node.value('skipped');
+    }
+  }
+  if (node.group) return node.group;
+
+  const entries = bindings.flatMap((each, binding) =>
+    each ? { binding, resource: resourceOf(each) } : [],
+  );
+  const layout =
+    'getBindGroupLayout' in layoutOrPipeline
+      ? layoutOrPipeline.getBindGroupLayout(group)
+      : layoutOrPipeline;
+  return groups.create(node, { label, layout, entries });
+}
+
+function resourceOf(binding: BufferBinding | ObjectBinding): GPUBindingResource {
+  if (binding instanceof ObjectBinding) return binding.resource;
+  return { buffer: binding.buffer.raw, offset: binding.offset, size: binding.size };
+}

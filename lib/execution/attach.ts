@@ -1,0 +1,106 @@
+import { checkDevice } from '../core/checks.js';
+import { scoped, type Scoped } from '../core/disposal.js';
+import { DeviceState } from '../device/device-state.js';
+import { patch, type Method } from '../device/patch.js';
+import { Timeline } from './timeline.js';
+import { UsersEncoders } from './users-encoders.js';
+
+/**
+ * Lets the library see a device's encoders and its queue, until the result is disposed. Call it once,
+ * on your own device or an engine's.
+ *
+ * - Memory that is freed while encoders are unsubmitted is held until they have been submitted, so
+ *   `using` is safe anywhere in a frame.
+ * - Calls without a policy are gathered into one submit, which goes out before anything could tell.
+ * - Your queue calls no longer overtake a `Batch`, and `recordInto` merges its operations.
+ *
+ * It wraps methods of this one device, its queue and its encoders. Attachments nest, and the last to
+ * end puts the methods back.
+ *
+ * @throws `usage` if `device` is no `GPUDevice`.
+ * @example
+ * ```ts
+ * using attachment = attach(device);
+ * const encoder = device.createCommandEncoder();
+ * {
+ *   using sums = makeUnique(pool, Float32Array, 256);
+ *   myPass(encoder, sums);
+ * }
+ * device.queue.submit([encoder.finish()]); // Only now does `sums` go back to the pool.
+ * ```
+ */
+export function attach(device: GPUDevice): Scoped {
+  const attachments = DeviceState.of(checkDevice(device)).get(Attachments);
+  attachments.add();
+  return scoped(() => attachments.remove());
+}
+
+/** Counts a device's attachments. Its methods are wrapped while there is at least one. */
+class Attachments {
+  readonly #device: DeviceState;
+  #count = 0;
+  #detach: (() => void) | null = null;
+
+  constructor(device: DeviceState) {
+    this.#device = device;
+  }
+
+  add(): void {
+    if (this.#count++ === 0) this.#detach = wrapDevice(this.#device);
+  }
+
+  remove(): void {
+    if (--this.#count > 0) return;
+    const detach = this.#detach!;
+    this.#detach = null;
+    detach();
+  }
+}
+
+function wrapDevice(device: DeviceState): () => void {
+  const { raw, queue } = device;
+  const timeline = device.get(Timeline);
+  const encoders = new UsersEncoders(device);
+
+  /** Wraps a method of the queue, so that the pending work goes first whenever `mustPrecede`. */
+  const ordered = (name: string, mustPrecede: (first: unknown) => boolean): (() => void) =>
+    patch(queue, name, (original) => {
+      return function (...args) {
+        if (timeline.hasPendingWork && mustPrecede(args[0])) timeline.submitAheadOfUser();
+        return original.apply(this, args);
+      };
+    });
+
+  const createEncoder = (original: Method): Method =>
+    function (...args) {
+      const encoder = original.apply(this, args) as GPUCommandEncoder;
+      if (!timeline.callingWebGpu) encoders.add(encoder);
+      return encoder;
+    };
+
+  const submit = (original: Method): Method =>
+    function (iterable: Iterable<GPUCommandBuffer>) {
+      // The iterable may be one that can be read only once.
+      const commandBuffers = [...iterable];
+      if (timeline.hasPendingWork) timeline.submitAheadOfUser();
+      const result = original.call(this, commandBuffers as never);
+      encoders.submitted(commandBuffers);
+      return result;
+    };
+
+  const restores = [
+    patch(raw, 'createCommandEncoder', createEncoder),
+    patch(queue, 'submit', submit),
+    ordered('onSubmittedWorkDone', () => true),
+    ordered('writeBuffer', (buffer) => timeline.touches(buffer as GPUBuffer)),
+    ordered('writeTexture', () => timeline.touches('textures')),
+    ordered('copyExternalImageToTexture', () => timeline.touches('textures')),
+  ];
+  timeline.startGathering();
+
+  return () => {
+    for (const restore of restores) restore();
+    timeline.stopGathering();
+    encoders.forgetAll();
+  };
+}
