@@ -11,6 +11,9 @@ import type { ControlBlock } from '../lifetime/control-block.js';
 
 /** A range of a buffer with one lifetime. Views are cut from it and end with it. */
 export class Allocation {
+  /** Whether it holds uploaded bytes, which arrive before any command runs and which none writes. */
+  isUploadPage = false;
+
   constructor(
     readonly buffer: DeviceBuffer,
     readonly byteOffset: number,

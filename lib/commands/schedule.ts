@@ -80,8 +80,8 @@ class LevelFinder implements AccessVisitor {
     return level;
   }
 
-  read({ buffer }: Allocation, start: number, end: number): void {
-    this.#access(this.#historyOf(buffer), start, end, false);
+  read({ buffer, isUploadPage }: Allocation, start: number, end: number): void {
+    if (!isUploadPage) this.#access(this.#historyOf(buffer), start, end, false);
   }
 
   write({ buffer }: Allocation, start: number, end: number): void {

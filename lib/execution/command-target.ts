@@ -31,8 +31,11 @@ export abstract class CommandTarget {
   /** Called when the scope of that policy ends. */
   abstract endScope(): void;
 
-  /** Lets a long operation be submitted in parts. No scratch may hold live data at this point. */
-  abstract submitIfFull(): void;
+  /**
+   * Marks a point at which a long operation may be submitted, or should be if it is `urgent`. No
+   * scratch may hold live data there.
+   */
+  abstract endPart(urgent: boolean): void;
 
   /** `workBytes` is what the command writes, if that can be enough to keep the GPU busy. */
   add(command: Command, workBytes = 0): void {

@@ -44,6 +44,7 @@ export abstract class Page {
     this.scratch = device.get(ScratchPool);
     this.generation = this.scratch.generation;
     this.target = this.scratch.take(byteLength, usage);
+    this.target.isUploadPage = true;
   }
 
   /** Captures `data`, which is an array of `type` or else of bytes. */
@@ -105,12 +106,17 @@ export class StagedPage extends Page {
   }
 
   /**
-   * Null if no staging is available. Used staging can be mapped again only after a turn of the event
-   * loop, so without a limit a synchronous loop of uploads would pin more and more memory.
+   * Used staging can be mapped again only after a turn of the event loop, so without a limit a
+   * synchronous loop of uploads would pin more and more memory.
    */
+  static isAvailable(device: DeviceState, byteLength: number): boolean {
+    return device.get(ScratchPool).stagingInFlight + byteLength <= MAX_STAGING_IN_FLIGHT;
+  }
+
+  /** Null if no staging is to be had. */
   static open(device: DeviceState, byteLength: number, usage: number): StagedPage | null {
+    if (!StagedPage.isAvailable(device, byteLength)) return null;
     const scratch = device.get(ScratchPool);
-    if (scratch.stagingInFlight + byteLength > MAX_STAGING_IN_FLIGHT) return null;
     let staging: Allocation | undefined;
     try {
       staging = scratch.take(byteLength, UPLOAD_USAGE, true);

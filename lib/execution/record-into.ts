@@ -79,7 +79,7 @@ class EncoderScope extends CommandTarget {
     if (!this.#restores) this.#flush();
   }
 
-  submitIfFull(): void {
+  endPart(): void {
     // Only the user can submit this work.
   }
 

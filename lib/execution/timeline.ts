@@ -80,7 +80,7 @@ export class Timeline extends CommandTarget {
     this.#frees.pause();
     try {
       operation(this);
-      this.submitIfFull();
+      this.endPart(false);
     } finally {
       this.#frees.resume();
     }
@@ -155,7 +155,7 @@ export class Timeline extends CommandTarget {
     );
   }
 
-  submitIfFull(): void {
+  endPart(urgent: boolean): void {
     const { commands, unmergedCount, workBytes } = this.list;
     const full =
       commands.length >= FULL.commands ||
@@ -163,7 +163,7 @@ export class Timeline extends CommandTarget {
       (unmergedCount >= BUSY.unmerged && workBytes >= BUSY.workBytes) ||
       this.uploads.byteLength >= FULL.uploadBytes ||
       (this.#fence?.heldBytes ?? 0) >= FULL.heldBytes;
-    if (full) void this.#submitPending();
+    if (full || urgent) void this.#submitPending();
   }
 
   /** Submits until nothing is pending: a deleter that runs after a submit may record more. */

@@ -13,6 +13,11 @@ import { StagedPage, WrittenPage, type Page } from './pages.js';
 
 const SMALL_PAGE = 64 * KiB;
 const LARGE_PAGE = 4 * MiB;
+/**
+ * Dawn carries `writeBuffer` through a ring of 4 MiB, and pins new memory for whatever does not fit.
+ * Parts of half that, each submitted at once, reuse the ring and go almost three times as fast.
+ */
+const UNSTAGED_PART = 2 * MiB;
 
 // Lacking COPY_SRC keeps pages apart from other scratch in the pool. Unsubmitted commands may still
 // use that scratch, and `writeBuffer` would overtake them.
@@ -62,6 +67,16 @@ export class UploadBuffer extends PagedBuffer<Page> {
     this.capacity = Math.min(LARGE_PAGE, device.limits.windowSize);
   }
 
+  /** Whether the next part of a long upload can go through staging. */
+  get canStage(): boolean {
+    return this.#mayStage && StagedPage.isAvailable(this.device, this.capacity);
+  }
+
+  /** The best size for the next part of a long upload. */
+  get partBytes(): number {
+    return this.canStage ? this.capacity : Math.min(UNSTAGED_PART, this.capacity);
+  }
+
   /** Captures `data`, an array of `type` or else of bytes, and says where kernels will find it. */
   put(data: AnyArray, type: ElementInfo): Region {
     const { byteLength } = data;
@@ -84,7 +99,8 @@ export class UploadBuffer extends PagedBuffer<Page> {
       this.#mayStage &&
       wanted > SMALL_PAGE &&
       StagedPage.open(this.device, size, UPLOAD_PAGE_USAGE);
-    return staged || new WrittenPage(this.device, size, UPLOAD_PAGE_USAGE);
+    const writtenSize = Math.min(size, Math.max(needed, UNSTAGED_PART));
+    return staged || new WrittenPage(this.device, writtenSize, UPLOAD_PAGE_USAGE);
   }
 }
 

@@ -25,13 +25,17 @@ export function recordCopy(target: CommandTarget, source: Region, destination: R
 export function recordUpload(target: CommandTarget, data: AnyArray, destination: Region): void {
   const { uploads } = target;
   const { type } = destination;
-  const { byteLength, BYTES_PER_ELEMENT: size } = data;
-  for (let done = 0; done < byteLength; done += uploads.capacity) {
-    if (done > 0) target.submitIfFull();
-    const end = done + uploads.capacity;
-    const part = byteLength > uploads.capacity ? data.subarray(done / size, end / size) : data;
-    const source = uploads.put(part, type);
+  const { byteLength } = data;
+  if (byteLength === 0) return;
+  if (byteLength <= uploads.capacity)
+    return recordCopy(target, uploads.put(data, type), destination);
+  const size = data.BYTES_PER_ELEMENT;
+  for (let done = 0; done < byteLength;) {
+    const { canStage, partBytes } = uploads;
+    const source = uploads.put(data.subarray(done / size, (done + partBytes) / size), type);
     recordCopy(target, source, destination.slice(done / type.size, source.length));
+    done += partBytes;
+    if (done < byteLength) target.endPart(!canStage);
   }
 }
 
