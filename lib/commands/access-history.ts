@@ -1,111 +1,123 @@
-// Which commands last used each part of one buffer, for the scheduler.
+// Which levels last used each part of a buffer, for the scheduler.
 //
 // The parts are disjoint spans in a splay tree, which moves whatever is looked up to its root. So an
-// access next to the previous one costs a constant, and any other a logarithm. An access replaces
-// all that it covers with one span, which keeps the tree no larger than twice the number of accesses.
+// access next to the previous one costs a constant, and any other a logarithm. An access replaces all
+// that it covers with one span, which keeps the tree no larger than twice the number of accesses.
+//
+// A span is six numbers in one array, and is named by the index of the first. Objects would be
+// several times slower, because each rotation would have to tell the garbage collector.
 
-/** The words from `start` up to `end`, with the latest levels at which commands used them. */
-export class Span {
-  left: Span | null = null;
-  right: Span | null = null;
+const START = 0;
+const END = 1;
+const LEFT = 2;
+const RIGHT = 3;
+/** The latest level that wrote the span, and the latest that read or wrote it. */
+const WRITTEN = 4;
+const USED = 5;
 
-  constructor(
-    public start: number,
-    public end: number,
-    public written = 0,
-    /** Counts reads and writes alike. */
-    public used = 0,
-  ) {}
-}
+/** The first span stands for none. `#splay` also hangs the two trees that it sets aside on it. */
+const NONE = 0;
 
 export class AccessHistory {
-  #root: Span | null = null;
+  readonly #spans: number[] = [0, 0, NONE, NONE, 0, 0];
+  #root = NONE;
+
+  /** The highest level that an access to the words from `start` up to `end` has to come after. */
+  levelBefore(start: number, end: number, writes: boolean): number {
+    return this.#spans[this.#spanOf(start, end) + (writes ? USED : WRITTEN)]!;
+  }
+
+  record(start: number, end: number, writes: boolean, level: number): void {
+    const span = this.#spanOf(start, end);
+    const spans = this.#spans;
+    if (writes) spans[span + WRITTEN] = level;
+    spans[span + USED] = Math.max(spans[span + USED]!, level);
+  }
 
   /** The span of exactly these words, with the highest levels that any of them has. */
-  spanOf(start: number, end: number): Span {
-    let root = this.#root && splay(this.#root, start, end);
-    if (root?.start === start && root.end === end) return (this.#root = root);
+  #spanOf(start: number, end: number): number {
+    const spans = this.#spans;
+    let root = this.#splay(this.#root, start, end);
+    if (spans[root + START] === start && spans[root + END] === end) return (this.#root = root);
 
-    const span = new Span(start, end);
-    while (root && root.start < end && start < root.end) {
-      span.written = Math.max(span.written, root.written);
-      span.used = Math.max(span.used, root.used);
-      root = cutOut(root, start, end);
-      root &&= splay(root, start, end);
+    let written = 0;
+    let used = 0;
+    while (root !== NONE && spans[root + START]! < end && start < spans[root + END]!) {
+      written = Math.max(written, spans[root + WRITTEN]!);
+      used = Math.max(used, spans[root + USED]!);
+      root = this.#splay(this.#cutOut(root, start, end), start, end);
     }
-    if (root && root.end <= start) {
-      span.left = root;
-      span.right = root.right;
-      root.right = null;
-    } else if (root) {
-      span.right = root;
-      span.left = root.left;
-      root.left = null;
+    // The old root is next to the new span, and becomes its child on that side.
+    const isBefore = spans[root + END]! <= start;
+    const far = root + (isBefore ? RIGHT : LEFT);
+    const other = spans[far]!;
+    spans[far] = NONE;
+    this.#root = spans.length;
+    spans.push(start, end, isBefore ? root : other, isBefore ? other : root, written, used);
+    return this.#root;
+  }
+
+  /** Removes the words from `start` up to `end` from the root's span, and gives the new root. */
+  #cutOut(root: number, start: number, end: number): number {
+    const spans = this.#spans;
+    const oldEnd = spans[root + END]!;
+    if (spans[root + START]! < start) {
+      spans[root + END] = start;
+      if (oldEnd <= end) return root;
+      const right = spans[root + RIGHT]!;
+      spans[root + RIGHT] = spans.length;
+      spans.push(end, oldEnd, NONE, right, spans[root + WRITTEN]!, spans[root + USED]!);
+      return root;
     }
-    return (this.#root = span);
-  }
-}
-
-/** Removes the words from `start` up to `end` from the root's span, and gives the new root. */
-function cutOut(root: Span, start: number, end: number): Span | null {
-  if (root.start < start) {
-    if (root.end > end) {
-      const after = new Span(end, root.end, root.written, root.used);
-      after.right = root.right;
-      root.right = after;
+    if (oldEnd > end) {
+      spans[root + START] = end;
+      return root;
     }
-    root.end = start;
-    return root;
+    if (spans[root + LEFT] === NONE) return spans[root + RIGHT]!;
+    // Splaying past the left subtree brings up its greatest span, which has no right child.
+    const last = this.#splay(spans[root + LEFT]!, oldEnd, oldEnd + 1);
+    spans[last + RIGHT] = spans[root + RIGHT]!;
+    return last;
   }
-  if (root.end > end) {
-    root.start = end;
-    return root;
-  }
-  if (!root.left) return root.right;
-  // Splaying past the end brings up the greatest span, which has no right child.
-  const last = splay(root.left, Infinity, Infinity);
-  last.right = root.right;
-  return last;
-}
 
-/** Holds the two trees that `splay` sets aside. It is shared, and empty between calls. */
-const aside = new Span(0, 0);
-
-/** Top-down splay. The new root overlaps the given words if any span does, or else is next to them. */
-function splay(root: Span, start: number, end: number): Span {
-  let node = root;
-  let lesser = aside;
-  let greater = aside;
-  for (;;) {
-    if (end <= node.start) {
-      const child = node.left;
-      if (child && end <= child.start) {
-        node.left = child.right;
-        child.right = node;
-        node = child;
-      }
-      if (!node.left) break;
-      greater.left = node;
-      greater = node;
-      node = node.left;
-    } else if (node.end <= start) {
-      const child = node.right;
-      if (child && child.end <= start) {
-        node.right = child.left;
-        child.left = node;
-        node = child;
-      }
-      if (!node.right) break;
-      lesser.right = node;
-      lesser = node;
-      node = node.right;
-    } else break;
+  /** Top-down splay. The new root overlaps the given words if any span does, or else is next to them. */
+  #splay(root: number, start: number, end: number): number {
+    const spans = this.#spans;
+    if (root === NONE) return root;
+    let node = root;
+    let lesser = NONE;
+    let greater = NONE;
+    for (;;) {
+      if (end <= spans[node + START]!) {
+        const child = spans[node + LEFT]!;
+        if (child !== NONE && end <= spans[child + START]!) {
+          spans[node + LEFT] = spans[child + RIGHT]!;
+          spans[child + RIGHT] = node;
+          node = child;
+        }
+        if (spans[node + LEFT] === NONE) break;
+        spans[greater + LEFT] = node;
+        greater = node;
+        node = spans[node + LEFT]!;
+      } else if (spans[node + END]! <= start) {
+        const child = spans[node + RIGHT]!;
+        if (child !== NONE && spans[child + END]! <= start) {
+          spans[node + RIGHT] = spans[child + LEFT]!;
+          spans[child + LEFT] = node;
+          node = child;
+        }
+        if (spans[node + RIGHT] === NONE) break;
+        spans[lesser + RIGHT] = node;
+        lesser = node;
+        node = spans[node + RIGHT]!;
+      } else break;
+    }
+    if (lesser === greater) return node;
+    spans[lesser + RIGHT] = spans[node + LEFT]!;
+    spans[greater + LEFT] = spans[node + RIGHT]!;
+    spans[node + LEFT] = spans[NONE + RIGHT]!;
+    spans[node + RIGHT] = spans[NONE + LEFT]!;
+    spans[NONE + LEFT] = spans[NONE + RIGHT] = NONE;
+    return node;
   }
-  if (lesser === greater) return node;
-  lesser.right = node.left;
-  greater.left = node.right;
-  node.left = aside.right;
-  node.right = aside.left;
-  aside.left = aside.right = null;
-  return node;
 }

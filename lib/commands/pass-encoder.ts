@@ -12,6 +12,13 @@ export interface UniformSlot {
 export interface UniformAllocator {
   /** Reserves `byteLength` bytes, at an offset from which `bindingSize` bytes can be bound. */
   reserve(byteLength: number, bindingSize: number): UniformSlot;
+  /** Reserves bytes that lie within one of the buffer's consecutive parts of `partSize` bytes. */
+  reserveInPart(byteLength: number, partSize: number): UniformSlot;
+}
+
+/** TypeScript's DOM library does not declare immediates. */
+interface PassWithImmediates extends GPUComputePassEncoder {
+  setImmediates(rangeOffset: number, data: ArrayBuffer): undefined;
 }
 
 /** Encodes commands in order. They share one compute pass, and state that is set is not set again. */
@@ -21,6 +28,7 @@ export class PassEncoder {
   #pass: GPUComputePassEncoder | null = null;
   #pipeline: GPUComputePipeline | null = null;
   #groups: (GPUBindGroup | null)[] = [];
+  #offsets: (number | undefined)[] = [];
 
   /** Without an `encoder`, it makes one when the first command needs it. */
   constructor(
@@ -50,14 +58,18 @@ export class PassEncoder {
     return this.#groups.length;
   }
 
-  bind(index: number, group: GPUBindGroup | null): void {
-    if (group !== (this.#groups[index] ?? null)) this.#pass!.setBindGroup(index, group);
+  /** Give a `dynamicOffset` if the group's layout has one. */
+  bind(index: number, group: GPUBindGroup | null, dynamicOffset?: number): void {
+    if (group === (this.#groups[index] ?? null) && dynamicOffset === this.#offsets[index]) return;
+    if (dynamicOffset === undefined) this.#pass!.setBindGroup(index, group);
+    else this.#pass!.setBindGroup(index, group, [dynamicOffset]);
     this.#groups[index] = group;
+    this.#offsets[index] = dynamicOffset;
   }
 
-  bindAtOffset(index: number, group: GPUBindGroup, dynamicOffset: number): void {
-    this.#pass!.setBindGroup(index, group, [dynamicOffset]);
-    this.#groups[index] = group;
+  /** Dawn's binding takes an `ArrayBuffer` in a quarter of the time that it takes a typed array. */
+  setImmediates(data: ArrayBuffer): void {
+    (this.#pass as PassWithImmediates).setImmediates(0, data);
   }
 
   dispatch(x: number, y = 1, z = 1): void {
@@ -71,6 +83,7 @@ export class PassEncoder {
     this.#pass.end();
     this.#pass = this.#pipeline = null;
     this.#groups = [];
+    this.#offsets = [];
   }
 
   /** Puts a user's command buffer after what has been encoded so far. */

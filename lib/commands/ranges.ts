@@ -73,9 +73,13 @@ export class RangeTable {
     this.#maxRanges = tableBytes(limits) / VEC4 - 1;
   }
 
+  get isFull(): boolean {
+    return this.ranges.length === this.#maxRanges;
+  }
+
   /** Adds a range, unless that needs more rows or bindings than are left. */
   tryAdd(range: RangeCopy): boolean {
-    if (this.ranges.length === this.#maxRanges) return false;
+    if (this.isFull) return false;
     const bound = this.buffers.length;
     const source = range.source ? this.#bind(range.source.buffer, range.from) : -1;
     const destination = this.#bind(range.destination.buffer, range.to);

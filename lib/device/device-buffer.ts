@@ -13,9 +13,12 @@ export const MADE_BY_LIBRARY = Symbol.for('gpu-ptr.madeByLibrary');
 
 const records = new WeakMap<GPUBuffer, DeviceBuffer>();
 const settled = Promise.resolve();
+let lastId = 0;
 
 /** What the library knows of a `GPUBuffer`, kept here because its getters are native calls. */
 export class DeviceBuffer {
+  /** Names the buffer without keeping it alive. */
+  readonly id = ++lastId;
   /** Above 0 while a memory resource, or the owner of one of its blocks, relies on the buffer. */
   blockUsers = 0;
   /** Resolves once `failure` is final. */

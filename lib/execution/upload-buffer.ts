@@ -118,10 +118,23 @@ export class UniformBuffer extends PagedBuffer<WrittenPage> implements UniformAl
   }
 
   reserve(byteLength: number, bindingSize: number): UniformSlot {
+    const byteOffset = roundUp(this.page?.used ?? 0, this.device.limits.uniformAlignment);
+    return this.#reserveAt(byteOffset, byteLength, bindingSize);
+  }
+
+  reserveInPart(byteLength: number, partSize: number): UniformSlot {
+    const next = roundUp(this.page?.used ?? 0, VEC4);
+    const used = next % partSize;
+    if (used + byteLength <= partSize) return this.#reserveAt(next, byteLength, partSize - used);
+    return this.#reserveAt(next - used + partSize, byteLength, partSize);
+  }
+
+  /** Opens a new page unless the last has `room` bytes from `wanted` on. */
+  #reserveAt(wanted: number, byteLength: number, room: number): UniformSlot {
     let { page } = this;
-    let byteOffset = page ? roundUp(page.used, this.device.limits.uniformAlignment) : 0;
-    if (!page || byteOffset + bindingSize > page.target.byteLength) {
-      const size = Math.max(bindingSize, SMALL_PAGE);
+    let byteOffset = wanted;
+    if (!page || wanted + room > page.target.byteLength) {
+      const size = Math.max(room, SMALL_PAGE);
       page = this.append(new WrittenPage(this.device, size, UNIFORM_PAGE_USAGE));
       byteOffset = 0;
     }

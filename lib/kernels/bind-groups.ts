@@ -29,10 +29,36 @@ export class CacheNode {
   }
 }
 
+/**
+ * A walk through eight weak maps misses the processor's cache at each. So the last buffer of a large
+ * group remembers where its walk ended, in a way that holds none of the other buffers.
+ */
+interface Shortcut {
+  readonly layout: GPUBindGroupLayout;
+  /** The filler's id, and then each buffer's id and window. */
+  readonly key: readonly number[];
+  readonly node: WeakRef<CacheNode>;
+}
+
+function isSame(
+  { layout: known, key }: Shortcut,
+  layout: GPUBindGroupLayout,
+  buffers: readonly DeviceBuffer[],
+  windows: readonly number[],
+  filler: DeviceBuffer | undefined,
+): boolean {
+  if (known !== layout || key.length !== 1 + 2 * buffers.length) return false;
+  for (let at = 0; at < buffers.length; at++) {
+    if (key[1 + 2 * at] !== buffers[at]!.id || key[2 + 2 * at] !== windows[at]) return false;
+  }
+  return key[0] === (filler?.id ?? 0);
+}
+
 export class BindGroups {
   root = new CacheNode();
   readonly #device: DeviceState;
   #made = 0;
+  #shortcuts = new WeakMap<DeviceBuffer, Shortcut>();
 
   constructor(device: DeviceState) {
     this.#device = device;
@@ -48,6 +74,7 @@ export class BindGroups {
 
   clear(): void {
     this.root = new CacheNode();
+    this.#shortcuts = new WeakMap();
     this.#made = 0;
   }
 
@@ -61,13 +88,25 @@ export class BindGroups {
     windows: readonly number[],
     filler: { readonly buffer: DeviceBuffer; readonly count: number } | null = null,
   ): GPUBindGroup {
+    const last = buffers[buffers.length - 1]!;
+    const shortcut = buffers.length > 2 ? this.#shortcuts.get(last) : undefined;
+    if (shortcut && isSame(shortcut, layout, buffers, windows, filler?.buffer)) {
+      const group = shortcut.node.deref()?.group;
+      if (group) return group;
+    }
+
     let node = this.root.object(layout);
     for (let binding = 0; binding < buffers.length; binding++) {
       node = node.object(buffers[binding]!);
       if (windows[binding] !== 0) node = node.value(windows[binding]!);
     }
     if (filler) node = node.object(filler.buffer);
-    if (node.group) return node.group;
+    if (node.group) {
+      if (buffers.length <= 2) return node.group;
+      const key = [filler?.buffer.id ?? 0, ...buffers.flatMap(({ id }, at) => [id, windows[at]!])];
+      this.#shortcuts.set(last, { layout, key, node: new WeakRef(node) });
+      return node.group;
+    }
 
     const { windowSize, storageAlignment } = this.#device.limits;
     const resources = buffers.map(({ raw, size }, binding) => {

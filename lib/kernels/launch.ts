@@ -94,11 +94,6 @@ const RANGES: RangeEncoder = {
   },
 };
 
-/** TypeScript's DOM library does not declare immediates. */
-interface PassWithImmediates extends GPUComputePassEncoder {
-  setImmediates(rangeOffset: number, data: ArrayBuffer): undefined;
-}
-
 /** Reused, because making a typed array costs more than the call that it is passed to. */
 const parameters = /* @__PURE__ */ new Uint32Array(PARAMETER_WORDS);
 
@@ -121,7 +116,7 @@ function encodeCopy(
   for (const dispatch of planCopy(copy, context)) {
     const { binding } = dispatch;
     const { pipeline, layouts } = pipelines.get(dispatch.shader);
-    const compute = pass.compute(pipeline);
+    pass.compute(pipeline);
     const bindsSource = binding === 'otherBuffer' || binding === 'otherWindow';
     const buffers = bindsSource ? [destination, sourceBuffer!] : [destination];
     const windows = [dispatch.destinationWindow, dispatch.sourceWindow];
@@ -130,12 +125,11 @@ function encodeCopy(
     if (binding === 'pattern') parameters.set(source as number[]);
     parameters.set(dispatch.parameters, PATTERN_WORDS);
     if (hasImmediates(device.limits)) {
-      // Dawn's binding takes an ArrayBuffer in a quarter of the time that it takes a typed array.
-      (compute as PassWithImmediates).setImmediates(0, parameters.buffer);
+      pass.setImmediates(parameters.buffer);
     } else {
       const { buffer, byteOffset, words } = pass.uniforms.reserve(PARAMETER_BYTES, PARAMETER_BYTES);
       words.set(parameters, byteOffset / WORD);
-      pass.bindAtOffset(1, groups.ofUniform(layouts[1]!, buffer, PARAMETER_BYTES), byteOffset);
+      pass.bind(1, groups.ofUniform(layouts[1]!, buffer, PARAMETER_BYTES), byteOffset);
     }
     pass.dispatch(dispatch.workgroups[0], dispatch.workgroups[1]);
   }

@@ -11,6 +11,7 @@ import type { DeviceState } from '../device/device-state.js';
 import type { Limits } from '../device/limits.js';
 import { ScratchPool } from '../execution/scratch-pool.js';
 import { BindGroups } from './bind-groups.js';
+import { hasImmediates } from './copy-shader.js';
 import { Pipelines, type BindingType, type Shader } from './pipelines.js';
 
 /** A longer copy is worth a dispatch of its own. */
@@ -20,6 +21,9 @@ const ROW_WORDS = VEC4 / WORD;
 const TURNS = 4;
 /** In place of a source's binding, this marks a fill. */
 const FILL = 0xffff;
+
+/** The shader's one immediate. */
+const firstRow = /* @__PURE__ */ new Uint32Array(1);
 
 /** Whether the kernel applies to a region: a few bytes without gaps, which lie in one window. */
 export function isRange({ buffer, layout }: Region): boolean {
@@ -38,7 +42,11 @@ export function encodeTable(pass: PassEncoder, table: RangeTable): void {
   const { device } = pass;
   const { limits } = device;
   const { ranges, bindings, buffers, windows, sequential } = table;
-  const slot = pass.uniforms.reserve((1 + ranges.length) * VEC4, tableBytes(limits));
+  // With immediates many tables share one binding, and each dispatch is told where its own starts.
+  const immediates = hasImmediates(limits);
+  const [byteLength, bindingSize] = [(1 + ranges.length) * VEC4, tableBytes(limits)];
+  const slot = pass.uniforms[immediates ? 'reserveInPart' : 'reserve'](byteLength, bindingSize);
+  const inBinding = immediates ? slot.byteOffset % bindingSize : 0;
   const { words } = slot;
   let at = slot.byteOffset / WORD;
   let longest = 0;
@@ -62,8 +70,12 @@ export function encodeTable(pass: PassEncoder, table: RangeTable): void {
   const filler = spare > 0 ? { buffer: fillerOf(device), count: spare } : null;
   pass.compute(pipeline);
   pass.bind(0, groups.ofWindows(layouts[0]!, buffers, windows, filler));
-  const tableGroup = groups.ofUniform(layouts[1]!, slot.buffer, tableBytes(limits));
-  pass.bindAtOffset(1, tableGroup, slot.byteOffset);
+  const tableGroup = groups.ofUniform(layouts[1]!, slot.buffer, bindingSize);
+  pass.bind(1, tableGroup, slot.byteOffset - inBinding);
+  if (immediates) {
+    firstRow[0] = inBinding / VEC4;
+    pass.setImmediates(firstRow.buffer);
+  }
   if (sequential) return pass.dispatch(1);
   const parts = Math.ceil(longest / (TURNS * WORD * shader.workgroupSize(limits)));
   const { maxWorkgroups } = limits;
@@ -104,7 +116,8 @@ class RangesShader implements Shader {
 
   describe(limits: Limits): ReturnType<Shader['describe']> {
     const operands = new Array<BindingType>(this.bindings(limits)).fill('storage');
-    return { code: wgsl(this, limits), groups: [operands, ['uniform']], immediateSize: 0 };
+    const immediateSize = hasImmediates(limits) ? WORD : 0;
+    return { code: wgsl(this, limits), groups: [operands, ['uniform']], immediateSize };
   }
 }
 
@@ -115,6 +128,8 @@ export const RANGES_SHADERS = [false, true].flatMap((sequential) =>
 function shaderFor(sequential: boolean, bufferCount: number): RangesShader {
   return RANGES_SHADERS[2 * Number(sequential) + Number(bufferCount > 2)]!;
 }
+
+const IMMEDIATE_FIRST_ROW = 'requires immediate_address_space;\nvar<immediate> firstRow: u32;';
 
 /**
  * Every buffer is bound for writing, so that any can be a source or a destination. Stores are of
@@ -129,6 +144,8 @@ function wgsl(shader: RangesShader, limits: Limits): string {
   const stores = (n: number): string =>
     parts.map((k) => `if at${k} == words${k} { buffer${n}[at${k}] = bits${k}; }`).join(' ');
   return /* wgsl */ `
+${hasImmediates(limits) ? IMMEDIATE_FIRST_ROW : 'const firstRow = 0u;'}
+
 alias Words = ${shader.sequential ? 'vec4u' : 'u32'};
 const WORKGROUP_SIZE = ${shader.workgroupSize(limits)}u;
 const OFFSETS = Words(${parts.map((_, index) => index).join(', ')}) * WORKGROUP_SIZE;
@@ -184,8 +201,8 @@ fn main(
   @builtin(num_workgroups) groups: vec3u,
   @builtin(local_invocation_index) local: u32,
 ) {
-  for (var row = 1 + group.x; row <= table[0].x; row += groups.x) {
-    let range = table[row];
+  for (var row = 1 + group.x; row <= table[firstRow].x; row += groups.x) {
+    let range = table[firstRow + row];
     var word = range.y / 4 + group.y * TURN + local;
     for (; word * 4 < range.y + range.z; word += groups.y * TURN) {
       copyWords(range, word + OFFSETS);
