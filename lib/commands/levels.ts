@@ -87,6 +87,8 @@ class Survey implements AccessVisitor {
   /** Whether textures or barriers order some commands. */
   hasOtherOrder = false;
   readonly #uses = new Map<DeviceBuffer, BufferUse>();
+  #lastRead: BufferUse | null = null;
+  #lastWritten: BufferUse | null = null;
 
   read({ buffer, isUploadPage }: Allocation, start: number, end: number): void {
     if (!isUploadPage) this.#add(buffer, Math.floor(start / WORD), Math.ceil(end / WORD), false);
@@ -105,8 +107,11 @@ class Survey implements AccessVisitor {
   }
 
   #add(buffer: DeviceBuffer, start: number, end: number, writes: boolean): void {
-    const use = this.#uses.get(buffer);
+    const recent = writes ? this.#lastWritten : this.#lastRead;
+    const use = recent?.buffer === buffer ? recent : this.#uses.get(buffer);
     if (!use) return void this.#uses.set(buffer, new BufferUse(buffer, start, end, writes));
+    if (writes) this.#lastWritten = use;
+    else this.#lastRead = use;
     if (!use.ranges) this.shared.push(use);
     use.add(start, end, writes);
   }

@@ -44,6 +44,9 @@ export class RangeCopy implements Command {
   }
 }
 
+/** In place of a source's binding, this marks a fill. */
+export const NO_SOURCE = 0xff;
+
 /** A table has to be uploaded, which costs more than a second dispatch. */
 const SHORTEST_TABLE = 3;
 
@@ -55,7 +58,7 @@ export function tableBytes({ windowSize }: TableLimits): number {
 /** Ranges that one dispatch carries out, with the windows that it has to bind for them. */
 export class RangeTable {
   readonly ranges: RangeCopy[] = [];
-  /** Two for each range: the binding of its source (-1 for a fill), and of its destination. */
+  /** For each range, its destination's binding times 256, plus its source's or `NO_SOURCE`. */
   readonly bindings: number[] = [];
   /** For each binding, its buffer and the number of the window in that. */
   readonly buffers: DeviceBuffer[] = [];
@@ -81,7 +84,7 @@ export class RangeTable {
   tryAdd(range: RangeCopy): boolean {
     if (this.isFull) return false;
     const bound = this.buffers.length;
-    const source = range.source ? this.#bind(range.source.buffer, range.from) : -1;
+    const source = range.source ? this.#bind(range.source.buffer, range.from) : NO_SOURCE;
     const destination = this.#bind(range.destination.buffer, range.to);
     if (this.buffers.length > this.#limits.storageBindings) {
       while (this.buffers.length > bound) {
@@ -91,7 +94,7 @@ export class RangeTable {
       return false;
     }
     this.ranges.push(range);
-    this.bindings.push(source, destination);
+    this.bindings.push((destination << 8) | source);
     return true;
   }
 

@@ -55,11 +55,15 @@ export class Allocation {
 
 /** Typed elements in an allocation: all that the layers below the pointers see of a pointer. */
 export class Region {
+  readonly buffer: DeviceBuffer;
+
   constructor(
     readonly allocation: Allocation,
     readonly type: ElementInfo,
     readonly layout: Layout,
-  ) {}
+  ) {
+    this.buffer = allocation.buffer;
+  }
 
   /** The first `length` elements of an allocation, or all that fit. */
   static packed(
@@ -70,17 +74,13 @@ export class Region {
     return new Region(allocation, type, new Layout(type.size, allocation.byteOffset, length));
   }
 
-  get buffer(): DeviceBuffer {
-    return this.allocation.buffer;
-  }
-
   get device(): DeviceState {
-    return this.allocation.buffer.device;
+    return this.buffer.device;
   }
 
   /** Staging is pinned host memory, so it counts as the host. */
   get system(): System {
-    return this.allocation.buffer.mappable ? hostSystem : deviceSystem;
+    return this.buffer.mappable ? hostSystem : deviceSystem;
   }
 
   get label(): string {
@@ -97,6 +97,6 @@ export class Region {
 
   slice(first: number, length: number): Region {
     if (first === 0 && length === this.layout.length) return this;
-    return this.with(this.layout.slice(first, length));
+    return new Region(this.allocation, this.type, this.layout.slice(first, length));
   }
 }

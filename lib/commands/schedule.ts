@@ -44,26 +44,24 @@ function mergeLevel(
   steps: Step[],
 ): void {
   if (level.length === 1) return void steps.push(level[0]!);
-  const ranges: RangeCopy[] = [];
-  const inPass: Command[] = [];
-  for (const command of level) {
-    if (command instanceof RangeCopy) ranges.push(command);
-    else (command.outsidePass ? steps : inPass).push(command);
-  }
-  for (const command of inPass) steps.push(command);
-
+  const inPass: Step[] = [];
   // A range goes to an earlier table that binds one of its buffers already, or else to the latest.
   const tableOf = new Map<DeviceBuffer | undefined, RangeTable>();
   let latest: RangeTable | undefined;
-  for (const range of ranges) {
-    if (tableOf.size > 0 && tableOf.get(range.destination.buffer)?.tryAdd(range)) continue;
-    if (latest?.tryAdd(range) || tableOf.get(range.source?.buffer)?.tryAdd(range)) continue;
+  for (const command of level) {
+    if (!(command instanceof RangeCopy)) {
+      (command.outsidePass ? steps : inPass).push(command);
+      continue;
+    }
+    if (tableOf.size > 0 && tableOf.get(command.destination.buffer)?.tryAdd(command)) continue;
+    if (latest?.tryAdd(command) || tableOf.get(command.source?.buffer)?.tryAdd(command)) continue;
     for (const buffer of latest?.buffers ?? []) {
       if (shared.has(buffer) && !latest!.isFull) tableOf.set(buffer, latest!);
     }
-    steps.push((latest = new RangeTable(limits, false)));
-    latest.tryAdd(range);
+    inPass.push((latest = new RangeTable(limits, false)));
+    latest.tryAdd(command);
   }
+  for (const step of inPass) steps.push(step);
 }
 
 function isChainLink(level: readonly Command[]): boolean {

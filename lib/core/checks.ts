@@ -14,8 +14,20 @@ export function checkInteger(
   max = Number.MAX_SAFE_INTEGER,
   label?: string,
 ): number {
+  const isValid = Number.isInteger(value) && (value as number) >= min && (value as number) <= max;
+  return isValid ? (value as number) : refuseInteger(name, value, min, max, label);
+}
+
+// Checks on the path of every small copy are kept short, so that the engine inlines them. What
+// builds their messages stands in functions of its own, here and elsewhere.
+function refuseInteger(
+  name: string,
+  value: unknown,
+  min: number,
+  max: number,
+  label: string | undefined,
+): never {
   if (typeof value !== 'number') wrongType(name, 'a number', value);
-  if (Number.isInteger(value) && value >= min && value <= max) return value;
   const subject = label === undefined ? name : `${name} for ${named(label)}`;
   const bounds = max < Number.MAX_SAFE_INTEGER ? `from ${min} to ${max}` : `from ${min} up`;
   const remedy = max < min ? 'the range is empty' : `give a safe integer ${bounds}`;

@@ -43,7 +43,10 @@ export class Layout {
   }
 
   addressOf(index: number): number {
-    if (this.width === 0) return this.byteOffset + index * this.step;
+    return this.width === 0 ? this.byteOffset + index * this.step : this.addressInRows(index);
+  }
+
+  private addressInRows(index: number): number {
     const place = this.column + index;
     const row = Math.floor(place / this.width);
     return this.rowStart + row * this.rowStride + (place - row * this.width) * this.step;

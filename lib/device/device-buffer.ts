@@ -28,6 +28,8 @@ export class DeviceBuffer {
   /** Whether kernels can bind it. */
   readonly bindable: boolean;
   readonly mappable: boolean;
+  /** Whether kernels can read and write any byte of it at any time, as is true of most buffers. */
+  readonly unrestricted: boolean;
   #mayBeMapped: boolean;
 
   private constructor(
@@ -40,6 +42,7 @@ export class DeviceBuffer {
     this.bindable = this.allows(BufferUsage.STORAGE);
     this.mappable = this.allows(MAPPABLE);
     this.#mayBeMapped = !madeByLibrary || this.mappable;
+    this.unrestricted = madeByLibrary && this.bindable;
   }
 
   /** Allocates a buffer. Out of memory, WebGPU returns one that looks normal and says so later. */

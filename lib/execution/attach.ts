@@ -61,12 +61,15 @@ function wrapDevice(device: DeviceState): () => void {
   const { raw, queue } = device;
   const timeline = device.get(Timeline);
   const encoders = new UsersEncoders(device);
+  // A wrapper that someone else has wrapped in turn stays in place, and has to do nothing then.
+  let attached = true;
+  const isPending = (): boolean => timeline.hasPendingWork && attached;
 
   /** Wraps a method of the queue, so that the pending work goes first whenever `mustPrecede`. */
   const ordered = (name: string, mustPrecede: (first: unknown) => boolean): (() => void) =>
     patch(queue, name, (original) => {
       return function (...args) {
-        if (timeline.hasPendingWork && mustPrecede(args[0])) timeline.submitAheadOfUser();
+        if (isPending() && mustPrecede(args[0])) timeline.submitAheadOfUser();
         return original.apply(this, args);
       };
     });
@@ -74,7 +77,7 @@ function wrapDevice(device: DeviceState): () => void {
   const createEncoder = (original: Method): Method =>
     function (...args) {
       const encoder = original.apply(this, args) as GPUCommandEncoder;
-      if (!timeline.callingWebGpu) encoders.add(encoder);
+      if (attached && !timeline.callingWebGpu) encoders.add(encoder);
       return encoder;
     };
 
@@ -82,7 +85,7 @@ function wrapDevice(device: DeviceState): () => void {
     function (iterable: Iterable<GPUCommandBuffer>) {
       // The iterable may be one that can be read only once.
       const commandBuffers = [...iterable];
-      if (timeline.hasPendingWork) timeline.submitAheadOfUser();
+      if (isPending()) timeline.submitAheadOfUser();
       const result = original.call(this, commandBuffers as never);
       encoders.submitted(commandBuffers);
       return result;
@@ -99,6 +102,7 @@ function wrapDevice(device: DeviceState): () => void {
   timeline.startGathering();
 
   return () => {
+    attached = false;
     for (const restore of restores) restore();
     timeline.stopGathering();
     encoders.forgetAll();

@@ -19,6 +19,10 @@ const FULL = { commands: 32768, unmerged: 4096, uploadBytes: 16 * MiB, heldBytes
 /** It is submitted too when it reaches both of these, so that the GPU works while more is recorded. */
 const BUSY = { unmerged: 64, workBytes: 64 * MiB };
 
+const INSIDE_CALLBACK =
+  'An encode() callback cannot copy, fill, read, submit or take memory that needs one of those. ' +
+  'Do that before or after encode().';
+
 const NOTHING_FAILED: SubmitResult = Promise.resolve(null);
 
 /** @internal Work that has to be completed at the next submit, whatever causes that. */
@@ -147,12 +151,7 @@ export class Timeline extends CommandTarget {
 
   /** A callback's passes join the list only when it returns, so nothing may come between. */
   checkOutsideCallback(): void {
-    if (!this.#inCallback) return;
-    fail(
-      'usage',
-      'An encode() callback cannot copy, fill, read, submit or take memory that needs one of ' +
-        'those. Do that before or after encode().',
-    );
+    if (this.#inCallback) fail('usage', INSIDE_CALLBACK);
   }
 
   endPart(urgent: boolean): void {

@@ -2,7 +2,7 @@
 // between as many buffers as one dispatch can bind. Each workgroup takes one row of it.
 
 import type { PassEncoder } from '../commands/pass-encoder.js';
-import { tableBytes, type RangeTable } from '../commands/ranges.js';
+import { NO_SOURCE, tableBytes, type RangeTable } from '../commands/ranges.js';
 import type { Region } from '../commands/region.js';
 import { KiB, roundDown, VEC4, WORD } from '../core/alignment.js';
 import { BufferUsage } from '../core/buffer-usage.js';
@@ -19,8 +19,6 @@ const LONGEST_RANGE = 64 * KiB;
 const ROW_WORDS = VEC4 / WORD;
 /** How many words each invocation takes of a long row. More workgroups take the rest. */
 const TURNS = 4;
-/** In place of a source's binding, this marks a fill. */
-const FILL = 0xffff;
 
 /** The shader's one immediate. */
 const firstRow = /* @__PURE__ */ new Uint32Array(1);
@@ -53,13 +51,13 @@ export function encodeTable(pass: PassEncoder, table: RangeTable): void {
   words[at] = ranges.length;
   for (let row = 0; row < ranges.length; row++) {
     const { from, to, byteLength } = ranges[row]!;
-    const source = bindings[2 * row]!;
-    const destination = bindings[2 * row + 1]!;
+    const source = bindings[row]! & 0xff;
+    const destination = bindings[row]! >> 8;
     at += ROW_WORDS;
-    words[at] = source < 0 ? from : from - windows[source]! * limits.windowSize;
+    words[at] = source === NO_SOURCE ? from : from - windows[source]! * limits.windowSize;
     words[at + 1] = to - windows[destination]! * limits.windowSize;
     words[at + 2] = byteLength;
-    words[at + 3] = (destination << 16) | (source < 0 ? FILL : source);
+    words[at + 3] = bindings[row]!;
     if (byteLength > longest) longest = byteLength;
   }
 
@@ -166,8 +164,8 @@ ${eachBinding((n) => `    case ${n} { return Words(${loads(n)}); }`)}
 
 // Writes some words of a range. Any that lie past its end are loaded as its last, and not stored.
 fn copyWords(range: vec4u, words: Words) {
-  let source = range.w & 0xffff;
-  let destination = range.w >> 16;
+  let source = range.w & 0xff;
+  let destination = range.w >> 8;
   let end = range.y + range.z;
   let at = min(words, Words((end - 1) / 4));
   // In each word, the range has count bytes from the address first on.
@@ -175,7 +173,7 @@ fn copyWords(range: vec4u, words: Words) {
   let count = min(at * 4 + 4, Words(end)) - first;
 
   var bits = Words(range.x);
-  if source != ${FILL} {
+  if source != ${NO_SOURCE} {
     let address = first + (range.x - range.y);
     bits = load(source, address / 4);
     if ((range.x | range.y) & 3) != 0 {

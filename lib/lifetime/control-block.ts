@@ -49,7 +49,10 @@ export class ControlBlock<R extends object = object> implements Watcher {
   }
 
   checkLive(): void {
-    if (!this.freed) return;
+    if (this.freed) this.#refuseFreed();
+  }
+
+  #refuseFreed(): never {
     fail(
       'disposed',
       `The memory of ${named(this.label)} was freed. Keep its owner alive for as long as it is used.` +

@@ -78,7 +78,7 @@ export class PendingFrees {
 
   resume(): void {
     this.#pauses--;
-    this.#runDue();
+    if (this.#due.length > 0) this.#runDue();
   }
 
   #markDue(waiting: WaitingFree[], oldestOpen: number): void {

@@ -19,10 +19,13 @@ export function subrange(region: Region, begin: unknown, end: unknown): Region {
   const { length, label } = region;
   const first = checkInteger('start', begin, 0, length, label);
   const part = region.slice(first, checkInteger('end', end, first, length, label) - first);
-  if (part.layout.column !== 0 && !part.layout.inOneRow) {
-    irregular(region, `A range from element ${first}`, 'Start at a row, or stay inside one');
-  }
+  if (part.layout.column !== 0) checkWithinRow(part, first);
   return part;
+}
+
+function checkWithinRow(part: Region, first: number): void {
+  if (part.layout.inOneRow) return;
+  irregular(part, `A range from element ${first}`, 'Start at a row, or stay inside one');
 }
 
 /** @internal */

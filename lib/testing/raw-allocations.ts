@@ -26,12 +26,12 @@ export function memoryOfRaw(raw: Raw): Memory {
 
 /** Counts a device's own `createBuffer` and `createTexture` calls, in those of `seeing` that asked. */
 export function watch(device: GPUDevice, ledger: Ledger, seeing: () => Ledger[]): void {
-  const wrap = (original: Method, installed: Method) =>
-    function (this: unknown, ...args: never[]): Raw {
+  const wrap = (original: Method) =>
+    function create(this: unknown, ...args: never[]): Raw {
       const raw = original.apply(this, args) as Raw;
       const ledgers =
         MADE_BY_LIBRARY in (args[0] as unknown as object) ? [] : watching(device, seeing());
-      if (ledgers.length > 0) follow(raw, ledgers, stackAbove(installed, STACK_DEPTH));
+      if (ledgers.length > 0) follow(raw, ledgers, stackAbove(create, STACK_DEPTH));
       return raw;
     };
   const state = watches.get(device) ?? {

@@ -10,6 +10,10 @@ const { STORAGE, COPY_SRC, COPY_DST, MAP_READ, MAP_WRITE } = BufferUsage;
 
 /** Refuses a region that the GPU cannot read. */
 export function checkSource(region: Region): void {
+  if (!region.buffer.unrestricted) checkRestrictedSource(region);
+}
+
+function checkRestrictedSource(region: Region): void {
   if (!region.buffer.allows(STORAGE | COPY_SRC)) {
     const why = region.buffer.allows(MAP_READ)
       ? 'download staging is no source for the GPU. Read it to the host'
@@ -22,6 +26,10 @@ export function checkSource(region: Region): void {
 
 /** Refuses a region that the GPU cannot write without harm to the bytes around it. */
 export function checkDestination(region: Region): void {
+  if (!region.buffer.unrestricted) checkRestrictedDestination(region);
+}
+
+function checkRestrictedDestination(region: Region): void {
   const { buffer, allocation, layout } = region;
   if (!buffer.allows(STORAGE | COPY_DST)) {
     const why = buffer.allows(MAP_WRITE)

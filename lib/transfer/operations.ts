@@ -15,7 +15,7 @@ type Policy = ExecutionPolicy | undefined;
 
 /** Copies or converts `source` to the start of `destination`. */
 export function copyRegion(source: Region, destination: Region, policy: Policy): void {
-  checkSameDevice(source, destination);
+  if (source.device !== destination.device) refuseTwoDevices(source, destination);
   checkConvertible(source, destination);
   const written = startOf(destination, source.length);
   checkSource(source);
@@ -45,7 +45,7 @@ export function fillWithPattern(destination: Region, pattern: Uint8Array, policy
 }
 
 export function swapRegions(a: Region, b: Region, policy: Policy): void {
-  checkSameDevice(a, b);
+  if (a.device !== b.device) refuseTwoDevices(a, b);
   checkSameType(a, b);
   for (const region of [a, b]) {
     checkSource(region);
@@ -74,7 +74,11 @@ function describe({ type, label }: Side): string {
 }
 
 export function checkSameType(source: Side, destination: Side): void {
-  if (!source.type || !destination.type || source.type === destination.type) return;
+  if (source.type !== destination.type) refuseTwoTypes(source, destination);
+}
+
+function refuseTwoTypes(source: Side, destination: Side): void {
+  if (!source.type || !destination.type) return;
   fail(
     'usage',
     `The element types differ: ${describe(source)} and ${describe(destination)}. ` +
@@ -83,6 +87,10 @@ export function checkSameType(source: Side, destination: Side): void {
 }
 
 export function checkConvertible(source: Side, destination: Side): void {
+  if (source.type !== destination.type) refuseMixedKinds(source, destination);
+}
+
+function refuseMixedKinds(source: Side, destination: Side): void {
   if (!source.type || !destination.type) return;
   if (scalarKind(source.type) === scalarKind(destination.type)) return;
   fail(
@@ -93,7 +101,10 @@ export function checkConvertible(source: Side, destination: Side): void {
 }
 
 export function checkRoom(needed: number, available: number, label: string): void {
-  if (needed <= available) return;
+  if (needed > available) refuseLongSource(needed, available, label);
+}
+
+function refuseLongSource(needed: number, available: number, label: string): never {
   fail(
     'range',
     `The source has ${needed} elements, but the destination ${named(label)} has room for ` +
@@ -115,8 +126,7 @@ function startOf(destination: Region, length: number): Region {
   return destination.slice(0, length);
 }
 
-function checkSameDevice(a: Region, b: Region): void {
-  if (a.device === b.device) return;
+function refuseTwoDevices(a: Region, b: Region): never {
   fail(
     'usage',
     `${named(a.label)} and ${named(b.label)} are on different devices. Copy through a host array.`,
