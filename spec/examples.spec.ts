@@ -28,7 +28,7 @@ test('the particles move for 10,000 frames in flat memory', () => {
   const frames = [...example('particles').matchAll(/x = (-?\d\.\d+); bytes: (.*)/g)];
   expect(new Set(frames.map(([, x]) => x)).size).toBeGreaterThan(3);
   expect(frames.map(([, , memory]) => memory)).toEqual(
-    Array(5).fill('8192 live, 10248 at the peak, 2304 pooled'),
+    Array(5).fill('4096 live, 6144 at the peak, 2048 pooled'),
   );
 });
 

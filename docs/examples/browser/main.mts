@@ -1,7 +1,7 @@
 // Start it with `npm run demo`.
-import { copy, makeUnique, synchronize } from 'gpu-ptr';
+import { attach, copy, makeUnique, PoolResource, synchronize } from 'gpu-ptr';
 import { trackMemory } from 'gpu-ptr/testing';
-import { Simulation } from '../support/simulation.mjs';
+import { disc, simulation } from '../support/simulation.mjs';
 import { painter } from './painter.mjs';
 
 const show = (selector: string, text: string) =>
@@ -12,26 +12,29 @@ async function run(): Promise<void> {
   const adapter = await navigator.gpu?.requestAdapter();
   if (!adapter) throw new Error('This browser has no WebGPU adapter.');
   const device = await adapter.requestDevice();
-  const paint = painter(device, document.querySelector('canvas')!);
   const leaking = document.querySelector('input')!;
 
+  using attachment = attach(device);
   using everything = trackMemory({ device });
-  using simulation = new Simulation(device, 20_000);
-  // It starts after the simulation's own buffers, so all that it finds live was forgotten.
+  using pool = new PoolResource(device);
+  using particles = makeUnique(device, disc(20_000), { label: 'particles' });
+  const step = simulation(device, pool);
+  const paint = painter(device, document.querySelector('canvas')!);
+  // It starts after the particles were made, so all that it finds live was forgotten.
   using frames = trackMemory({ device });
 
   for (let frame = 1; ; frame++) {
-    simulation.step();
-    paint(simulation.particles);
+    step(particles, frame);
+    paint(particles);
     if (leaking.checked) {
-      const sample = makeUnique(simulation.pool, Float32Array, 4096, { label: 'sample' });
-      copy(simulation.particles.subarray(0, 4096), sample);
+      const sample = makeUnique(pool, Float32Array, 4096, { label: 'sample' });
+      copy(particles.subarray(0, 4096), sample);
     }
 
     show('#frames', frame.toLocaleString('en-US'));
     show('#live', kibibytes(everything.liveBytes));
     show('#peak', kibibytes(everything.peakBytes));
-    show('#pooled', kibibytes(simulation.pool.stats.reservedBytes));
+    show('#pooled', kibibytes(pool.stats.reservedBytes));
     try {
       frames.assertNoLeaks();
     } catch (report) {

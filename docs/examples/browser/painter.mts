@@ -1,4 +1,4 @@
-import type { DevicePtr } from 'gpu-ptr';
+import { bindGroup, type DevicePtr } from 'gpu-ptr';
 
 const SHADER = /* wgsl */ `
   struct Dot { @builtin(position) position: vec4f, @location(0) speed: f32 }
@@ -32,12 +32,8 @@ export function painter(device: GPUDevice, canvas: HTMLCanvasElement) {
     const pass = encoder.beginRenderPass({
       colorAttachments: [{ view, loadOp: 'clear', storeOp: 'store' }],
     });
-    const entries = [{ binding: 0, resource: particles }];
     pass.setPipeline(pipeline);
-    pass.setBindGroup(
-      0,
-      device.createBindGroup({ layout: pipeline.getBindGroupLayout(0), entries }),
-    );
+    pass.setBindGroup(0, bindGroup(device, pipeline, [particles]));
     pass.draw(particles.length / 4);
     pass.end();
     device.queue.submit([encoder.finish()]);
