@@ -1,0 +1,41 @@
+import { serve, withPage } from './chromium.js';
+import { Project } from './project.js';
+
+describe('three.js, drawing 100 frames from memory that is freed while its encoder is open', () => {
+  const project = new Project(['vite@8.4.5', 'three@0.188']);
+  beforeAll(() => {
+    ['package/fixtures', 'support'].forEach((folder) => project.bring(folder));
+    const page = './package/fixtures/three-page.mts';
+    project.write('index.html', `<script type="module" src="${page}"></script>`);
+    project.run('npx', '--no', '--', 'vite', 'build');
+  });
+
+  async function draw(options: { attached: boolean; pooled: boolean }): Promise<any> {
+    using server = await serve(project.folder, 'preview');
+    return await withPage(async (page) => {
+      await page.goto(server.url);
+      return page.evaluate(`draw(${JSON.stringify({ ...options, frames: 100 })})`);
+    });
+  }
+
+  test.each([
+    ['buffers of their own', false],
+    ['a pool', true],
+  ])('has right pixels, no error and flat memory under attach, with %s', async (_, pooled) => {
+    const { errors, rightFrames, liveBytes } = await draw({ attached: true, pooled });
+    expect({ errors, rightFrames }).toEqual({ errors: [], rightFrames: 100 });
+    expect(liveBytes[0]).toBeGreaterThan(0);
+    expect(liveBytes).toEqual(Array(100).fill(liveBytes[0]));
+  });
+
+  test('submits destroyed buffers without attach', async () => {
+    const { errors, rightFrames } = await draw({ attached: false, pooled: false });
+    expect(errors).toEqual(Array(100).fill(expect.stringMatching(/"tint".*destroyed/)));
+    expect(rightFrames).toBe(0);
+  });
+
+  test("silently draws with the next owner's bytes without attach, from a pool", async () => {
+    const result = await draw({ attached: false, pooled: true });
+    expect(result).toMatchObject({ errors: [], rightFrames: 0 });
+  });
+});
