@@ -2,12 +2,13 @@ import * as core from 'gpu-ptr';
 import { openDevice } from 'gpu-ptr/node';
 import * as testing from 'gpu-ptr/testing';
 import { device, failure, strictDevice, valuesOf } from './support/device.js';
+import { doubling } from './support/kernels.js';
 import { spyOn } from './support/wrappers.js';
 
 // Every public function is given each bad value in each of its parameters.
 
 const g: any = { ...core, ...testing };
-let owner, shared, pool, batch, buffer, other, foreign, freed, stale;
+let owner, shared, pool, batch, buffer, other, foreign, freed, stale, pipeline;
 
 beforeAll(async () => {
   other = await strictDevice();
@@ -20,6 +21,7 @@ beforeAll(async () => {
   freed = g.makeUnique(device, Uint32Array, 4);
   stale = freed.view();
   freed.dispose();
+  pipeline = doubling(device);
 });
 
 afterAll(() => {
@@ -63,6 +65,17 @@ const BAD = {
   values: () => ({ usage: [['1'], [1n], [null], Array(2)] }),
   value: () => ({ usage: [...WRONG, null, undefined, 4n, [1], ...lost()] }),
   reference: () => ({ usage: [...WRONG, null, owner, foreign.at(0)] }),
+  list: () => ({ usage: [...WRONG, null, 4, owner] }),
+  resource: () => ({
+    usage: [...WRONG, null, 4, pipeline, foreign, foreign.buffer, ...lost(), ...lostBytes()],
+    range: [owner.add(1), owner.strided(2), owner.subarray(0, 0), { buffer, offset: 4 }],
+    disposed: [freed, stale],
+  }),
+  workgroups: () => ({
+    usage: [...WRONG, null, undefined, 4n, ['1'], [1, null], U32.of(1, 1, 1), foreign],
+    range: [[], [1, 1, 1, 1]],
+    disposed: [freed, stale],
+  }),
   policy: () => ({ usage: [...WRONG, null, device, new g.Batch(other)] }),
 };
 
@@ -96,6 +109,12 @@ const CALLS: Record<keyof typeof BAD, ((bad) => unknown)[]> = {
     (x) => g.uninitializedCopyN(shared, x, owner),
     (x) => g.DevicePtr.borrow(device, buffer, U32, { length: x }),
     (x) => g.UniqueDevicePtr.adopt(device, buffer, U32, { byteOffset: x }),
+    (x) => g.dispatch(device, pipeline, [owner], x),
+    (x) => g.dispatch(device, pipeline, [owner], [1, x]),
+    (x) => g.dispatch(device, pipeline, [owner], [0, 1, x]),
+    (x) => g.dispatch(device, pipeline, [{ buffer, size: x }], 1),
+    (x) => g.bindGroup(device, pipeline, [{ buffer, offset: x }]),
+    (x) => g.bindGroup(device, pipeline, [owner], { group: x }),
   ],
   object: [
     (x) => g.makeUnique(x, U32, 1),
@@ -123,6 +142,17 @@ const CALLS: Record<keyof typeof BAD, ((bad) => unknown)[]> = {
     (x) => g.recordInto(device, x),
     (x) => g.synchronize(x),
     (x) => g.trimScratch(x),
+    (x) => g.attach(x),
+    (x) => g.dispatch(x, pipeline, [owner], 1),
+    (x) => g.dispatch(device, x, [owner], 1),
+    (x) => g.dispatch(device, pipeline, x, 1),
+    (x) => g.bindGroup(x, pipeline, [owner]),
+    (x) => g.bindGroup(device, x, [owner]),
+    (x) => g.bindGroup(device, pipeline, x),
+    (x) => g.precompile(x),
+    (x) => g.precompile(device, { conversions: [x] }),
+    (x) => g.precompile(device, { conversions: [[x, U32]] }),
+    (x) => g.precompile(device, { conversions: [[U32, x]] }),
     (x) => g.onLeak(x),
     (x) => g.onError(x),
     (x) => g.checkLeaks(x),
@@ -150,11 +180,14 @@ const CALLS: Record<keyof typeof BAD, ((bad) => unknown)[]> = {
     (x) => new g.PoolResource(device, x),
     (x) => new g.ArenaResource(device, x),
     (x) => g.trackMemory(x),
+    (x) => g.bindGroup(device, pipeline, [owner], x),
+    (x) => g.precompile(device, x),
   ],
   text: [
     (x) => g.makeUnique(device, U32, 1, { label: x }),
     (x) => g.DevicePtr.borrow(device, buffer, U32, { label: x }),
     (x) => pool.allocate(4, { usage: 128, label: x }),
+    (x) => g.bindGroup(device, pipeline, [owner], { label: x }),
   ],
   pointer: [
     (x) => owner.equals(x),
@@ -180,7 +213,20 @@ const CALLS: Record<keyof typeof BAD, ((bad) => unknown)[]> = {
     (x) => g.swap(owner.at(0), x),
     (x) => owner.at(0).set(x),
   ],
+  list: [
+    (x) => g.dispatch(device, pipeline, [[owner], x], 1),
+    (x) => g.precompile(device, { conversions: x }),
+  ],
+  resource: [
+    (x) => g.dispatch(device, pipeline, [x], 1),
+    (x) => g.dispatch(device, pipeline, [[owner], [U32.of(1), x]], 1, batch),
+    (x) => g.dispatch(device, pipeline, [x], 0),
+    (x) => g.bindGroup(device, pipeline, [owner, x]),
+  ],
+  workgroups: [(x) => g.dispatch(device, pipeline, [owner], x)],
   policy: [
+    (x) => g.dispatch(device, pipeline, [owner], 1, x),
+    (x) => g.dispatch(device, pipeline, [owner], 0, x),
     (x) => g.makeUnique(device, U32, 1, { policy: x }),
     (x) => g.malloc(pool, 4, { policy: x }),
     (x) => g.copy(shared, owner, x),

@@ -2,6 +2,7 @@
 import { Batch, convert, copy, DeviceAllocator, DevicePtr, ExecutionPolicy, fill } from 'gpu-ptr';
 import { makeShared, makeUnique, malloc, PoolResource, swap, uninitializedCopy } from 'gpu-ptr';
 import { UniqueDevicePtr, type MemoryResource, type SharedDevicePtr } from 'gpu-ptr';
+import { attach, bindGroup, dispatch, precompile } from 'gpu-ptr';
 import { openDevice } from 'gpu-ptr/node';
 import { checkLeaks, trackMemory } from 'gpu-ptr/testing';
 
@@ -73,3 +74,29 @@ floats.clone();
 bytes.assign(makeUnique(device, Uint8Array, 1));
 // @ts-expect-error sealed
 new ExecutionPolicy(device);
+
+declare const kernel: GPUComputePipeline, painter: GPURenderPipeline, sampler: GPUSampler;
+using attachment = attach(device);
+attachment.dispose();
+// @ts-expect-error only a device can be attached
+attach(device.queue);
+
+is<void>(dispatch(device, kernel, [floats, undefined, sampler, Uint32Array.of(1)], 1, batch));
+dispatch(device, kernel, [[floats.buffer], undefined, [new ArrayBuffer(4)]], [1, 2]);
+dispatch(device, kernel, [{ buffer: floats.buffer, size: 4 }], bytes.cast(Uint32Array));
+// @ts-expect-error a number has no bytes to bind
+dispatch(device, kernel, [floats, 4], 1);
+// @ts-expect-error groups and resources do not mix
+dispatch(device, kernel, [[floats], floats], 1);
+// @ts-expect-error four dimensions
+dispatch(device, kernel, [floats], [1, 1, 1, 1]);
+
+is<GPUBindGroup>(bindGroup(device, painter, [floats, undefined, sampler], { group: 1, label: '' }));
+bindGroup(device, kernel.getBindGroupLayout(0), [floats.buffer]);
+// @ts-expect-error only dispatch captures host bytes
+bindGroup(device, kernel, [Uint32Array.of(1)]);
+
+is<Promise<void>>(precompile(device));
+await precompile(device, { conversions: [[Uint8Array, Float32Array]] });
+// @ts-expect-error a conversion is a pair
+await precompile(device, { conversions: [Uint8Array, Float32Array] });
