@@ -1,6 +1,8 @@
 // Checks what users give to `dispatch` and `bindGroup`, and finds the cached bind group for it.
 
 import { Allocation } from '../commands/region.js';
+import { WORD } from '../core/alignment.js';
+import { BufferUsage } from '../core/buffer-usage.js';
 import { checkInteger, isBuffer, wrongType } from '../core/checks.js';
 import { fail, GpuPtrError, named } from '../core/errors.js';
 import { DeviceBuffer } from '../device/device-buffer.js';
@@ -74,6 +76,10 @@ function checkRawRange(device: DeviceState, range: GPUBufferBinding): BufferBind
   const rest = buffer.size - offset;
   const size = checkInteger('size', range.size ?? rest, 1, rest, label);
   checkBindingRange(buffer, offset, size, label);
+  if (buffer.mapped) fail('usage', `The buffer ${named(label)} is mapped. Unmap it first.`);
+  if (size % WORD !== 0 && !buffer.allows(BufferUsage.UNIFORM)) {
+    fail('range', `Cannot bind ${size} bytes of ${named(label)}. Bind a multiple of ${WORD}.`);
+  }
   return new BufferBinding(
     buffer,
     offset,

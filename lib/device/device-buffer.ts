@@ -86,7 +86,8 @@ export class DeviceBuffer {
   probe(label: string): void {
     const { device, raw } = this;
     if (this.checked !== settled || !this.allows(BufferUsage.COPY_DST) || this.mapped) return;
-    const write = (): void => device.queue.writeBuffer(raw, 0, new ArrayBuffer(0));
+    const write = (): void =>
+      device.ownCall(() => device.queue.writeBuffer(raw, 0, new ArrayBuffer(0)));
     this.#awaitFailure(captureError(device.raw, 'validation', write), label);
   }
 

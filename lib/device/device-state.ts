@@ -15,6 +15,8 @@ export class DeviceState {
   readonly limits: Limits;
   /** Kept here because each read of `GPUDevice.queue` is a native call. */
   readonly queue: GPUQueue;
+  /** Set during the library's own WebGPU calls, which `attach` must not take for the user's. */
+  inOwnCall = false;
   readonly #services = new Map<Service<object>, object>();
   readonly #lossListeners: (() => void)[] = [];
   #loss: GPUDeviceLostInfo | null = null;
@@ -47,6 +49,17 @@ export class DeviceState {
     let service = this.#services.get(Class);
     if (!service) this.#services.set(Class, (service = new Class(this)));
     return service as T;
+  }
+
+  /** Makes calls on the queue, or for an encoder, that `attach` lets through untouched. */
+  ownCall<T>(calls: () => T): T {
+    const before = this.inOwnCall;
+    this.inOwnCall = true;
+    try {
+      return calls();
+    } finally {
+      this.inOwnCall = before;
+    }
   }
 
   /** Calls `drop` when the device is lost or destroyed, so that a service lets go of what it holds. */

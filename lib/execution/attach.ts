@@ -63,7 +63,7 @@ function wrapDevice(device: DeviceState): () => void {
   const encoders = new UsersEncoders(device);
   // A wrapper that someone else has wrapped in turn stays in place, and has to do nothing then.
   let attached = true;
-  const isPending = (): boolean => timeline.hasPendingWork && attached;
+  const isPending = (): boolean => timeline.hasPendingWork && attached && !device.inOwnCall;
 
   /** Wraps a method of the queue, so that the pending work goes first whenever `mustPrecede`. */
   const ordered = (name: string, mustPrecede: (first: unknown) => boolean): (() => void) =>
@@ -77,7 +77,7 @@ function wrapDevice(device: DeviceState): () => void {
   const createEncoder = (original: Method): Method =>
     function (...args) {
       const encoder = original.apply(this, args) as GPUCommandEncoder;
-      if (attached && !timeline.callingWebGpu) encoders.add(encoder);
+      if (attached && !device.inOwnCall) encoders.add(encoder);
       return encoder;
     };
 

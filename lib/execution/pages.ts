@@ -81,7 +81,7 @@ export class WrittenPage extends Page {
     if (data.byteLength !== size || isShared(data)) return this.host.write(data, type, byteOffset);
     // If the GPU had no room for the page, its submit fails too, and the error is reported there.
     const write = (): void => device.queue.writeBuffer(raw, 0, bytesOf(data));
-    void captureError(device.raw, 'validation', write);
+    void device.ownCall(() => captureError(device.raw, 'validation', write));
     this.#sent = size;
   }
 

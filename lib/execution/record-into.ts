@@ -103,7 +103,7 @@ class EncoderScope extends CommandTarget {
     const { list } = this;
     if (list.commands.length === 0) return;
     this.list = new CommandList();
-    this.encode(list, this.#encoder);
+    this.device.ownCall(() => this.encode(list, this.#encoder));
   }
 
   /** Keeps the order of the calls when several scopes record into one encoder. */

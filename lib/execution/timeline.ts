@@ -39,8 +39,6 @@ export class Timeline extends CommandTarget {
   gathering = false;
   /** Each is called once, when gathering stops. */
   readonly onStopGathering = new Set<() => void>();
-  /** Set during the library's own WebGPU calls, which `attach` must not take for the user's. */
-  callingWebGpu = false;
   readonly #frees: PendingFrees;
   readonly #listeners: SubmitListener[] = [];
   #submitScheduled = false;
@@ -54,7 +52,7 @@ export class Timeline extends CommandTarget {
   }
 
   get hasPendingWork(): boolean {
-    return this.list.commands.length > 0 && !this.callingWebGpu;
+    return this.list.commands.length > 0;
   }
 
   /** Whether the pending work may use a buffer, or any texture. */
@@ -129,7 +127,7 @@ export class Timeline extends CommandTarget {
   /** Records a user's passes. They get an encoder of their own, which is dropped if they throw. */
   recordCallback(callback: (encoder: GPUCommandEncoder) => unknown): void {
     this.record(() => {
-      const encoder = this.#callWebGpu(() => this.device.raw.createCommandEncoder());
+      const encoder = this.device.ownCall(() => this.device.raw.createCommandEncoder());
       // What the callback frees has to wait for its passes.
       this.#fence ??= this.#frees.openForTimeline();
       this.#inCallback = true;
@@ -233,18 +231,9 @@ export class Timeline extends CommandTarget {
       }
     };
     try {
-      return this.#callWebGpu(() => captureError(this.device.raw, 'validation', send));
+      return this.device.ownCall(() => captureError(this.device.raw, 'validation', send));
     } catch (error) {
       return Promise.resolve(error);
-    }
-  }
-
-  #callWebGpu<T>(calls: () => T): T {
-    this.callingWebGpu = true;
-    try {
-      return calls();
-    } finally {
-      this.callingWebGpu = false;
     }
   }
 }
