@@ -13,7 +13,8 @@ export { convert, copy, type ConvertSource, type CopySource } from './algorithms
 export { dispatch, type DispatchResource, type Workgroups } from './algorithms/dispatch.js';
 export { fill } from './algorithms/fill.js';
 export { precompile, type PrecompileOptions } from './algorithms/precompile.js';
-export { selectSystem } from './algorithms/route.js';
+export { selectSystem, type SystemOperand } from './algorithms/route.js';
+export { swapRanges } from './algorithms/swap-ranges.js';
 export { uninitializedCopy, uninitializedCopyN } from './algorithms/uninitialized-copy.js';
 
 export type { DeviceOwner } from './owners/device-owner.js';
@@ -27,6 +28,7 @@ export { DevicePtr } from './pointers/device-ptr.js';
 export { DeviceReference, swap } from './pointers/device-reference.js';
 export type { BorrowOptions } from './pointers/foreign.js';
 export type { Mapping } from './pointers/mapping.js';
+export type { ReadonlyDevicePtr } from './pointers/readonly-device-ptr.js';
 export type { Pitch } from './pointers/views.js';
 
 export { ArenaResource, type ArenaOptions } from './memory/arena-resource.js';
@@ -40,11 +42,11 @@ export type {
   ResourceStats,
 } from './memory/memory-resource.js';
 export { PoolResource, type PoolOptions } from './memory/pool-resource.js';
+export { scratchStats, trimScratch } from './memory/scratch.js';
 
 export { attach } from './execution/attach.js';
-export { Batch, ExecutionPolicy } from './execution/policy.js';
+export { Batch, ExecutionPolicy, type Policy } from './execution/policy.js';
 export { recordInto } from './execution/record-into.js';
-export { trimScratch } from './execution/scratch-pool.js';
 export { synchronize } from './execution/timeline.js';
 
 export { defaultDeviceDelete, defaultHostDelete } from './lifetime/deleters.js';
@@ -57,3 +59,4 @@ export { GpuPtrError, type ErrorCode, type Leak } from './core/errors.js';
 export type { HostData, RawBytes } from './core/host-data.js';
 export { onError, onLeak } from './core/reports.js';
 export { CrossSystem, deviceSystem, hostSystem, System } from './core/systems.js';
+export type { DeviceSystem, HostSystem } from './core/systems.js';

@@ -1,5 +1,6 @@
-import { checkDevice, checkInteger, checkLabel, checkOptions } from '../core/checks.js';
+import { checkDevice, checkInteger, checkLabel } from '../core/checks.js';
 import { hasMethod, wrongType } from '../core/checks.js';
+import { checkOptions } from '../core/options.js';
 import { DeviceState } from '../device/device-state.js';
 import { blameBinding, BufferBinding, cachedGroup, checkBinding } from './bindings.js';
 import type { Binding, BindingResource } from './bindings.js';
@@ -11,6 +12,8 @@ export interface BindGroupOptions {
   /** Its name in WebGPU's errors. */
   readonly label?: string | undefined;
 }
+
+const BIND_GROUP_OPTIONS = ['group', 'label'];
 
 /**
  * A bind group for your own passes, from an array of resources by binding number. It is cached, so
@@ -35,7 +38,7 @@ export function bindGroup(
     wrongType('the layout', 'a GPUBindGroupLayout or a pipeline', layoutOrPipeline);
   }
   if (!Array.isArray(resources)) wrongType('the resources', 'an array', resources);
-  checkOptions(options);
+  checkOptions(options, BIND_GROUP_OPTIONS);
   const group = checkInteger('group', options.group ?? 0, 0, state.limits.maxBindGroups - 1);
   const label = checkLabel(options.label ?? '');
 
@@ -46,7 +49,7 @@ export function bindGroup(
     throw blameBinding(error, group, bindings.length);
   }
   for (const binding of bindings) {
-    if (binding instanceof BufferBinding) binding.allocation!.control?.expose();
+    if (binding instanceof BufferBinding) binding.allocation!.expose();
   }
   return cachedGroup(state, layoutOrPipeline, group, bindings, label);
 }

@@ -10,11 +10,12 @@ import type { DeviceState } from '../device/device-state.js';
 import { BindGroups } from '../kernels/bind-groups.js';
 import { hasOwner } from '../lifetime/control-block.js';
 import { bindingSize, checkBindingRange } from '../pointers/binding.js';
-import { isPointer, liveRegion, type DevicePtr } from '../pointers/device-ptr.js';
+import { isPointer, liveRegion } from '../pointers/device-ptr.js';
+import type { ReadonlyDevicePtr } from '../pointers/readonly-device-ptr.js';
 import { checkUnmapped } from '../transfer/staging.js';
 
 /** What can be bound: a pointer, or whatever `createBindGroup` takes. `undefined` skips a binding. */
-export type BindingResource = DevicePtr | GPUBindingResource | undefined;
+export type BindingResource = ReadonlyDevicePtr | GPUBindingResource | undefined;
 
 /** @internal A checked range of a buffer. */
 export class BufferBinding {

@@ -1,15 +1,52 @@
 import type { ElementOf, StandardArray, TypedArray } from '../core/element-types.js';
 import type { HostData, RawBytes } from '../core/host-data.js';
-import type { ExecutionPolicy } from '../execution/policy.js';
+import type { Policy } from '../execution/policy.js';
 import type { DevicePtr } from '../pointers/device-ptr.js';
 import type { ConvertibleTo } from '../pointers/device-reference.js';
+import type { ReadonlyDevicePtr } from '../pointers/readonly-device-ptr.js';
 import { checkSameType } from '../transfer/operations.js';
-import { operandOf } from './operands.js';
+import { operandOf, sourceOf } from './operands.js';
 import { route } from './route.js';
 
 /** What can be copied to elements of `T` as it is. */
 export type CopySource<T extends TypedArray> =
-  DevicePtr<T | StandardArray<T>> | T | StandardArray<T> | readonly ElementOf<T>[] | RawBytes;
+  | DevicePtr<T | StandardArray<T>>
+  | ReadonlyDevicePtr<T | StandardArray<T>>
+  | T
+  | StandardArray<T>
+  | readonly ElementOf<T>[]
+  | Values<ElementOf<T> | boolean>
+  | RawBytes;
+
+/** Any finite iterable but a typed array, which has an element type of its own. */
+export type Values<V> = Iterable<V> & { readonly BYTES_PER_ELEMENT?: never };
+
+/** Raw bytes, or a plain array of the kind of value that `Source` is known to have. */
+export type UntypedDestination<Source> =
+  | RawBytes
+  | ([Source] extends [RawBytes]
+      ? number[] | bigint[]
+      : [Source] extends [ReadonlyDevicePtr<BigIntArray> | Iterable<bigint>]
+        ? bigint[]
+        : [Source] extends [ReadonlyDevicePtr<Exclude<TypedArray, BigIntArray>> | Iterable<number>]
+          ? number[]
+          : number[] | bigint[]);
+
+type BigIntArray = BigInt64Array | BigUint64Array;
+
+type NameOf<Operand> =
+  Operand extends ReadonlyDevicePtr<infer T>
+    ? NameOf<T>
+    : Operand extends TypedArray
+      ? Operand[typeof Symbol.toStringTag]
+      : never;
+
+/** Nothing has this type. It is the compiler's message for a copy that fits no other signature. */
+export type CopyError<Source, Destination> = Destination extends DevicePtr | TypedArray
+  ? [NameOf<Source>] extends [never]
+    ? `copy() needs a source of values that go in a ${NameOf<Destination>}`
+    : `copy() cannot copy ${NameOf<Source>} to ${NameOf<Destination>}: use convert(), or cast() for the bits`
+  : `copy() needs a destination that can be written, and that holds the source's kind of value`;
 
 /** What can be converted to elements of `T`. */
 export type ConvertSource<T extends TypedArray> = CopySource<T | ConvertibleTo<T>>;
@@ -22,56 +59,56 @@ export type ConvertSource<T extends TypedArray> = CopySource<T | ConvertibleTo<T
 export function copy<T extends TypedArray, Source extends CopySource<T>>(
   source: Source,
   destination: DevicePtr<T>,
-  policy?: ExecutionPolicy,
+  policy?: Policy,
 ): void;
 /** Copies to a host array. The promise resolves when the array has been written. */
 export function copy<T extends TypedArray, Source extends CopySource<T>>(
   source: Source,
   destination: T,
-  policy?: ExecutionPolicy,
+  policy?: Policy,
 ): Promise<void>;
 /** Copies to raw bytes or a plain array, which take the source's element type. */
-export function copy(
-  source: DevicePtr | HostData,
-  destination: RawBytes | number[] | bigint[],
-  policy?: ExecutionPolicy,
-): Promise<void>;
-export function copy(
-  source: unknown,
-  destination: unknown,
-  policy?: ExecutionPolicy,
-): Promise<void> | void {
-  const from = operandOf('the source', source);
+export function copy<
+  Source extends ReadonlyDevicePtr | HostData | Values<number | bigint | boolean>,
+>(source: Source, destination: UntypedDestination<Source>, policy?: Policy): Promise<void>;
+/** No call fits this signature. It is there to name the two types in the compiler's message. */
+export function copy<Source, Destination>(
+  source: Source,
+  destination: Destination & CopyError<Source, Destination>,
+  policy?: Policy,
+): never;
+export function copy(source: unknown, destination: unknown, policy?: Policy): Promise<void> | void {
   const to = operandOf('the destination', destination);
+  const from = sourceOf(source, to);
   checkSameType(from, to);
-  return route(from, to, policy);
+  return route(from, to, policy, false);
 }
 
 /**
- * As {@link copy}, between any two number types or the two bigint types. The values are those that
- * JavaScript gives. With both sides on the device, a kernel converts.
+ * As {@link copy}, between any two element types. The values are those that JavaScript gives, with
+ * `BigInt(Math.trunc(x))` and `Number(x)` between numbers and bigints. NaN and the infinities become
+ * 0n. With both sides on the device, a kernel converts.
  */
 export function convert<T extends TypedArray, Source extends ConvertSource<T>>(
   source: Source,
   destination: DevicePtr<T>,
-  policy?: ExecutionPolicy,
+  policy?: Policy,
 ): void;
 /** Converts to a host array. The promise resolves when the array has been written. */
 export function convert<T extends TypedArray, Source extends ConvertSource<T>>(
   source: Source,
   destination: T,
-  policy?: ExecutionPolicy,
+  policy?: Policy,
 ): Promise<void>;
 /** Copies to raw bytes or a plain array, which take the source's element type. */
-export function convert(
-  source: DevicePtr | HostData,
-  destination: RawBytes | number[] | bigint[],
-  policy?: ExecutionPolicy,
-): Promise<void>;
+export function convert<
+  Source extends ReadonlyDevicePtr | HostData | Values<number | bigint | boolean>,
+>(source: Source, destination: UntypedDestination<Source>, policy?: Policy): Promise<void>;
 export function convert(
   source: unknown,
   destination: unknown,
-  policy?: ExecutionPolicy,
+  policy?: Policy,
 ): Promise<void> | void {
-  return route(operandOf('the source', source), operandOf('the destination', destination), policy);
+  const to = operandOf('the destination', destination);
+  return route(sourceOf(source, to), to, policy, true);
 }

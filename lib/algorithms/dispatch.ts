@@ -9,8 +9,9 @@ import { fail, named } from '../core/errors.js';
 import { isBinary, type RawBytes } from '../core/host-data.js';
 import { DeviceState } from '../device/device-state.js';
 import type { CommandTarget } from '../execution/command-target.js';
-import { perform, targetOf, type ExecutionPolicy } from '../execution/policy.js';
-import { isPointer, liveRegion, type DevicePtr } from '../pointers/device-ptr.js';
+import { perform, targetOf, type Policy } from '../execution/policy.js';
+import { isPointer, liveRegion } from '../pointers/device-ptr.js';
+import type { ReadonlyDevicePtr } from '../pointers/readonly-device-ptr.js';
 import { checkUnmapped } from '../transfer/staging.js';
 import { blameBinding, BufferBinding, cachedGroup, checkBinding } from './bindings.js';
 import { ObjectBinding, type Binding, type BindingResource } from './bindings.js';
@@ -20,7 +21,7 @@ import { binaryOperand, type BinaryOperand } from './operands.js';
 export type DispatchResource = BindingResource | TypedArray | RawBytes;
 
 /** A count of workgroups, a count for each dimension, or a pointer to three counts on the device. */
-export type Workgroups = number | readonly [x: number, y?: number, z?: number] | DevicePtr;
+export type Workgroups = number | readonly [x: number, y?: number, z?: number] | ReadonlyDevicePtr;
 
 const INDIRECT_BYTES = 3 * WORD;
 
@@ -41,7 +42,7 @@ export function dispatch(
   pipeline: GPUComputePipeline,
   resources: readonly DispatchResource[] | readonly (readonly DispatchResource[] | undefined)[],
   workgroups: Workgroups,
-  policy?: ExecutionPolicy,
+  policy?: Policy,
 ): void {
   const state = DeviceState.of(checkDevice(device));
   const isRender = (pipeline as object | null)?.constructor?.name === 'GPURenderPipeline';
@@ -56,6 +57,7 @@ export function dispatch(
     (!Array.isArray(grid) && grid.allocation.canChangeUnseen) ||
     groups.some((group) => group?.some(canChangeUnseen));
   perform(state, policy, changesUnseen, (target) => {
+    for (const group of groups) group?.forEach(beforeChange);
     const bound = groups.map((group) => group?.map((each) => capture(target, each)));
     target.add(new DispatchCommand(pipeline, bound, grid));
   });
@@ -125,6 +127,10 @@ function checkWorkgroups(device: DeviceState, workgroups: unknown): Grid {
 function canChangeUnseen(argument: Argument): boolean {
   if (argument instanceof BufferBinding) return argument.allocation!.canChangeUnseen;
   return argument instanceof ObjectBinding && argument.isTexture;
+}
+
+function beforeChange(argument: Argument): void {
+  if (argument instanceof BufferBinding) argument.buffer.beforeChange();
 }
 
 /** Host bytes are padded with zeros to a whole `vec4`, as WGSL pads most uniform structs. */

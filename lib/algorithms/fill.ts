@@ -2,7 +2,7 @@ import { wrongType } from '../core/checks.js';
 import { typeOfArray } from '../core/element-types.js';
 import type { AnyArray, ElementOf, TypedArray } from '../core/element-types.js';
 import { bytesOf, checkScalar, isBinary, type RawBytes } from '../core/host-data.js';
-import { targetOf, type ExecutionPolicy } from '../execution/policy.js';
+import { targetOf, type Policy } from '../execution/policy.js';
 import { DevicePtr, liveRegion } from '../pointers/device-ptr.js';
 import { checkPattern, fillWithPattern, fillWithValue } from '../transfer/operations.js';
 import { tiled } from '../transfer/record-fill.js';
@@ -15,7 +15,7 @@ import { tiled } from '../transfer/record-fill.js';
 export function fill<T extends TypedArray>(
   destination: DevicePtr<T> | T,
   valueOrPattern: ElementOf<T> | TypedArray | RawBytes,
-  policy?: ExecutionPolicy,
+  policy?: Policy,
 ): void {
   const pattern =
     typeof valueOrPattern === 'object' && isBinary(valueOrPattern) && bytesOf(valueOrPattern);

@@ -1,11 +1,18 @@
 // Sorts out the arguments of a copy, and does the part of it that runs on the host.
 
 import { Region } from '../commands/region.js';
-import { wrongType } from '../core/checks.js';
-import { constructorOf, FLOAT64, typeOfArray, typeOfConstructor } from '../core/element-types.js';
+import { hasMethod, wrongType } from '../core/checks.js';
+import { BIGINT64, constructorOf, FLOAT64, typeOfArray } from '../core/element-types.js';
 import { UINT8, type AnyArray, type ElementInfo, type TypedArray } from '../core/element-types.js';
 import { fail, named } from '../core/errors.js';
-import { arrayOfValues, bytesOf, isBinary, writeBytes, type RawBytes } from '../core/host-data.js';
+import {
+  arrayOfValues,
+  bytesOf,
+  converted,
+  isBinary,
+  writeBytes,
+  type RawBytes,
+} from '../core/host-data.js';
 import { isPointer, liveRegion } from '../pointers/device-ptr.js';
 
 /**
@@ -31,6 +38,33 @@ export function operandOf(name: string, value: unknown): Operand {
   return wrongType(name, 'a DevicePtr, a typed array, an array, or raw bytes', value);
 }
 
+/**
+ * As `operandOf`, for the source of a copy, which may also be any iterable. At most `count` values
+ * are taken from that. With no count, one that is longer than the destination is refused.
+ */
+export function sourceOf(value: unknown, destination: Operand, count?: number): Operand {
+  if (isPointer(value)) return liveRegion(value);
+  if (!isOtherIterable(value)) return operandOf('the source', value);
+  const room = lengthOf(destination, destination.type ?? UINT8);
+  const values: number[] = [];
+  for (const element of count === 0 ? [] : value) {
+    if (values.length === room) {
+      fail(
+        'range',
+        `The source has more than the ${room} elements that the destination has room for.`,
+      );
+    }
+    if (values.push(element as number) === count) break;
+  }
+  return { type: undefined, data: null, values };
+}
+
+/** Whether it is iterable, and is not one of the kinds of host data that have a length. */
+export function isOtherIterable(value: unknown): value is Iterable<unknown> {
+  if (typeof value !== 'object' || ArrayBuffer.isView(value) || Array.isArray(value)) return false;
+  return hasMethod(value, Symbol.iterator) && !isBinary(value);
+}
+
 export function binaryOperand(value: TypedArray | RawBytes): BinaryOperand {
   const type = typeOfArray(value);
   // An array that lost its memory looks empty, and `bytesOf` refuses it.
@@ -42,8 +76,8 @@ export function binaryOperand(value: TypedArray | RawBytes): BinaryOperand {
 
 /** The element type of a copy whose sides are both without one. */
 export function fallbackType(source: HostOperand, destination: HostOperand): ElementInfo {
-  if (!source.values || !destination.values) return UINT8;
-  return typeof source.values[0] === 'bigint' ? typeOfConstructor(BigInt64Array) : FLOAT64;
+  if (typeof (source.values ?? destination.values)?.[0] === 'bigint') return BIGINT64;
+  return source.values && destination.values ? FLOAT64 : UINT8;
 }
 
 /** How many elements of `type` it has. For raw bytes that may not be a whole number. */
@@ -54,16 +88,22 @@ export function lengthOf(operand: Operand, type: ElementInfo): number {
 
 /** The first `length` elements of a source. */
 export function startOf(source: Operand, length: number, type: ElementInfo): Operand {
+  if (length === lengthOf(source, type)) return source;
   if (source instanceof Region) return source.slice(0, length);
   if (source.values) return { ...source, values: source.values.slice(0, length) };
   return { ...source, data: source.data.subarray(0, source.type ? length : length * type.size) };
 }
 
 /** A host source as an array of `type`, or as the bytes of one. It is converted if need be. */
-export function dataAs(source: HostOperand, type: ElementInfo, label = 'host data'): AnyArray {
-  if (source.values) return arrayOfValues(source.values, type, label);
+export function dataAs(
+  source: HostOperand,
+  type: ElementInfo,
+  label: string,
+  converting: boolean,
+): AnyArray {
+  if (source.values) return arrayOfValues(source.values, type, label, converting);
   const { data } = source;
-  if (source.type) return source.type === type ? data : new (constructorOf(type))(data);
+  if (source.type) return source.type === type ? data : converted(data, source.type, type);
   if (data.length % type.size !== 0) {
     const whole = `no whole number of ${type.name} elements. Cast ${named(label)} to Uint8Array`;
     fail('range', `The source has ${data.length} bytes, which is ${whole}.`);
@@ -79,7 +119,7 @@ export function store(bytes: Uint8Array, type: ElementInfo, destination: HostOpe
     return;
   }
   const wanted = destination.type ?? type;
-  const data = wanted === type ? bytes : new (constructorOf(wanted))(arrayOver(bytes, type));
+  const data = wanted === type ? bytes : converted(arrayOver(bytes, type), type, wanted);
   writeBytes(bytesOf(destination.data), bytesOf(data), 0);
 }
 

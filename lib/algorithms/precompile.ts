@@ -1,11 +1,11 @@
-import { checkDevice, checkOptions, wrongType } from '../core/checks.js';
+import { checkDevice, wrongType } from '../core/checks.js';
 import { typeOfConstructor, type ElementType } from '../core/element-types.js';
+import { checkOptions } from '../core/options.js';
 import { DeviceState } from '../device/device-state.js';
 import type { Conversion } from '../kernels/kernel.js';
 import { Pipelines } from '../kernels/pipelines.js';
 import { generalShaders } from '../kernels/plan.js';
 import { RANGES_SHADERS } from '../kernels/ranges.js';
-import { checkConvertible } from '../transfer/operations.js';
 
 /** What {@link precompile} compiles besides copies and fills. */
 export interface PrecompileOptions {
@@ -25,7 +25,7 @@ export interface PrecompileOptions {
  */
 export function precompile(device: GPUDevice, options: PrecompileOptions = {}): Promise<void> {
   const state = DeviceState.of(checkDevice(device));
-  checkOptions(options);
+  checkOptions(options, ['conversions']);
   const { conversions = [] } = options;
   if (!Array.isArray(conversions)) wrongType('the conversions', 'an array of pairs', conversions);
   const shaders = generalShaders(Array.from(conversions, checkPair));
@@ -34,7 +34,5 @@ export function precompile(device: GPUDevice, options: PrecompileOptions = {}): 
 
 function checkPair(pair: unknown): Conversion {
   if (!Array.isArray(pair)) wrongType('each conversion', 'a pair of element types', pair);
-  const [from, to] = [typeOfConstructor(pair[0]), typeOfConstructor(pair[1])];
-  checkConvertible({ type: from }, { type: to });
-  return { from, to };
+  return { from: typeOfConstructor(pair[0]), to: typeOfConstructor(pair[1]) };
 }

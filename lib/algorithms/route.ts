@@ -4,29 +4,49 @@ import { Region } from '../commands/region.js';
 import { fail } from '../core/errors.js';
 import { bytesOf, type HostData } from '../core/host-data.js';
 import { deviceSystem, deviceToHost, hostSystem, hostToDevice } from '../core/systems.js';
-import { systemBetween, type CrossSystem, type System } from '../core/systems.js';
-import { targetOf, type ExecutionPolicy } from '../execution/policy.js';
+import {
+  systemBetween,
+  type CrossSystem,
+  type DeviceSystem,
+  type HostSystem,
+  type System,
+} from '../core/systems.js';
+import { ExecutionPolicy, targetOf, type Policy } from '../execution/policy.js';
 import { Timeline } from '../execution/timeline.js';
-import type { DevicePtr } from '../pointers/device-ptr.js';
+import type { ReadonlyDevicePtr } from '../pointers/readonly-device-ptr.js';
 import { download } from '../transfer/download.js';
-import { checkConvertible, checkRoom, copyRegion, uploadRegion } from '../transfer/operations.js';
-import { dataAs, fallbackType, lengthOf, operandOf, store } from './operands.js';
+import { checkRoom, copyRegion, uploadRegion } from '../transfer/operations.js';
+import { dataAs, fallbackType, isOtherIterable, lengthOf, operandOf, store } from './operands.js';
 import type { HostOperand, Operand } from './operands.js';
 
-type Policy = ExecutionPolicy | undefined;
+type MaybePolicy = Policy | undefined;
 
 /** A copy to host data gives a promise, and every other gives nothing. */
 type Outcome = Promise<void> | void;
 
+/** What has a system: a pointer, host data, a policy, or the device's or the host's system itself. */
+export type SystemOperand =
+  ReadonlyDevicePtr | HostData | Iterable<unknown> | ExecutionPolicy | System;
+
 /**
  * Where a copy between the two would run: `deviceSystem`, `hostSystem`, or a `CrossSystem` from one
- * to the other. Staging counts as the host.
+ * to the other. Staging counts as the host. The result's `name` tells the three apart.
  */
 export function selectSystem(
-  source: DevicePtr | HostData,
-  destination: DevicePtr | HostData,
-): System | CrossSystem {
-  return systemOfCopy(operandOf('the source', source), operandOf('the destination', destination));
+  source: SystemOperand,
+  destination: SystemOperand,
+): DeviceSystem | HostSystem | CrossSystem {
+  const [from, to] = [
+    systemOfAny('the source', source),
+    systemOfAny('the destination', destination),
+  ];
+  return systemBetween(from, to) as DeviceSystem | HostSystem | CrossSystem;
+}
+
+function systemOfAny(name: string, value: unknown): System {
+  if (value === deviceSystem || value === hostSystem) return value as System;
+  if (value instanceof ExecutionPolicy) return value.system;
+  return isOtherIterable(value) ? hostSystem : systemOf(operandOf(name, value));
 }
 
 function systemOfCopy(source: Operand, destination: Operand): System {
@@ -38,31 +58,45 @@ function systemOf(operand: Operand): System {
 }
 
 /** @internal Copies or converts, by the route of the system that `selectSystem` gives. */
-export function route(source: Operand, destination: Operand, policy: Policy): Outcome {
+export function route(
+  source: Operand,
+  destination: Operand,
+  policy: MaybePolicy,
+  converting: boolean,
+): Outcome {
   switch (systemOfCopy(source, destination)) {
     case deviceSystem:
       return copyRegion(source as Region, destination as Region, policy);
     case hostToDevice:
-      return fromHost(source, destination as Region, policy);
+      return fromHost(source, destination as Region, policy, converting);
     case deviceToHost:
       return toHost(source as Region, destination, policy);
     default:
-      return withinHost(source, destination, policy);
+      return withinHost(source, destination, policy, converting);
   }
 }
 
 /** The GPU reads staging where it is. Other host data has to be uploaded. */
-function fromHost(source: Operand, destination: Region, policy: Policy): void {
+function fromHost(
+  source: Operand,
+  destination: Region,
+  policy: MaybePolicy,
+  converting: boolean,
+): void {
   if (source instanceof Region) return copyRegion(source, destination, policy);
-  checkConvertible(source, destination);
-  uploadRegion(dataAs(source, destination.type, destination.label), destination, policy);
+  const { type, label } = destination;
+  if (source.type === type) return uploadRegion(source.data!, destination, policy);
+  // Converting takes time and memory, which a source that will be refused must not cost.
+  checkRoom(Math.floor(lengthOf(source, source.type ?? type)), destination.length, label);
+  targetOf(policy, destination.device);
+  uploadRegion(dataAs(source, type, label, converting), destination, policy);
 }
 
 /** The GPU writes staging where it is. Other host data has to be downloaded. */
-function toHost(source: Region, destination: Operand, policy: Policy): Outcome {
+function toHost(source: Region, destination: Operand, policy: MaybePolicy): Outcome {
   if (destination instanceof Region) return copyRegion(source, destination, policy);
   const { type, length, layout } = source;
-  checkHostDestination(source, destination);
+  checkWritable(destination);
   const target = targetOf(policy, source.device);
   if (target && !(target instanceof Timeline)) {
     fail('usage', 'A recordInto policy cannot read to the host. Copy to download staging instead.');
@@ -76,20 +110,24 @@ function toHost(source: Region, destination: Operand, policy: Policy): Outcome {
 }
 
 /** Staging is written and read in the timeline's order, so only two host arrays need no device. */
-function withinHost(source: Operand, destination: Operand, policy: Policy): Outcome {
-  if (destination instanceof Region) return fromHost(source, destination, policy);
+function withinHost(
+  source: Operand,
+  destination: Operand,
+  policy: MaybePolicy,
+  converting: boolean,
+): Outcome {
+  if (destination instanceof Region) return fromHost(source, destination, policy, converting);
   if (source instanceof Region) return toHost(source, destination, policy);
-  checkHostDestination(source, destination);
+  checkWritable(destination);
   targetOf(policy, null);
   const type = destination.type ?? source.type ?? fallbackType(source, destination);
-  const bytes = bytesOf(dataAs(source, type));
-  checkRoom(bytes.length / type.size, Math.floor(lengthOf(destination, type)), 'host data');
-  store(bytes, type, destination);
+  const length = Math.floor(lengthOf(source, source.type ?? type));
+  checkRoom(length, Math.floor(lengthOf(destination, type)), 'host data');
+  store(bytesOf(dataAs(source, type, 'host data', converting)), type, destination);
   return Promise.resolve();
 }
 
-function checkHostDestination(source: Operand, destination: HostOperand): void {
-  checkConvertible(source, destination);
+function checkWritable(destination: HostOperand): void {
   if (destination.values && Object.isFrozen(destination.values)) {
     fail('usage', 'The destination array is frozen. Pass one that can be written.');
   }

@@ -1,30 +1,31 @@
 import { Region } from '../commands/region.js';
 import { checkInteger, wrongType } from '../core/checks.js';
 import type { TypedArray } from '../core/element-types.js';
-import type { ExecutionPolicy } from '../execution/policy.js';
+import { targetOf, type Policy } from '../execution/policy.js';
 import { TOKEN, viewOf, type DevicePtr } from '../pointers/device-ptr.js';
+import { checkRoom } from '../transfer/operations.js';
 import type { ConvertSource } from './copy.js';
-import { lengthOf, operandOf, startOf, type Operand } from './operands.js';
+import { lengthOf, operandOf, sourceOf, startOf } from './operands.js';
 import { route } from './route.js';
 
 /** Thrust's form of {@link convert}: it returns the part of `destination` past the last element. */
 export function uninitializedCopy<T extends TypedArray, Source extends ConvertSource<T>>(
   source: Source,
   destination: DevicePtr<T>,
-  policy?: ExecutionPolicy,
+  policy?: Policy,
 ): DevicePtr<T>;
 /** Converts to a host array, and resolves to the subarray past the last element. */
 export function uninitializedCopy<T extends TypedArray, Source extends ConvertSource<T>>(
   source: Source,
   destination: T,
-  policy?: ExecutionPolicy,
+  policy?: Policy,
 ): Promise<T>;
 export function uninitializedCopy(
   source: unknown,
   destination: unknown,
-  policy?: ExecutionPolicy,
+  policy?: Policy,
 ): DevicePtr | Promise<TypedArray> {
-  return convertAndAdvance(operandOf('the source', source), destination, policy, (all) => all);
+  return convertAndAdvance(source, undefined, destination, policy);
 }
 
 /** As {@link uninitializedCopy}, for the first `count` elements of `source`. */
@@ -32,37 +33,40 @@ export function uninitializedCopyN<T extends TypedArray, Source extends ConvertS
   source: Source,
   count: number,
   destination: DevicePtr<T>,
-  policy?: ExecutionPolicy,
+  policy?: Policy,
 ): DevicePtr<T>;
 /** Converts `count` elements to a host array, and resolves to the subarray past them. */
 export function uninitializedCopyN<T extends TypedArray, Source extends ConvertSource<T>>(
   source: Source,
   count: number,
   destination: T,
-  policy?: ExecutionPolicy,
+  policy?: Policy,
 ): Promise<T>;
 export function uninitializedCopyN(
   source: unknown,
   count: number,
   destination: unknown,
-  policy?: ExecutionPolicy,
+  policy?: Policy,
 ): DevicePtr | Promise<TypedArray> {
-  return convertAndAdvance(operandOf('the source', source), destination, policy, (all) =>
-    checkInteger('count', count, 0, Math.floor(all)),
-  );
+  return convertAndAdvance(source, checkInteger('count', count), destination, policy);
 }
 
 function convertAndAdvance(
-  source: Operand,
+  given: unknown,
+  wanted: number | undefined,
   destination: unknown,
-  policy: ExecutionPolicy | undefined,
-  countOf: (available: number) => number,
+  policy: Policy | undefined,
 ): DevicePtr | Promise<TypedArray> {
   const to = operandOf('the destination', destination);
   const type = to.type ?? wrongType('the destination', 'a DevicePtr or a typed array', destination);
-  const count = countOf(lengthOf(source, source.type ?? type));
+  targetOf(policy, null);
+  const source = sourceOf(given, to, wanted);
+  const available = lengthOf(source, source.type ?? type);
+  const count =
+    wanted === undefined ? available : checkInteger('count', wanted, 0, Math.floor(available));
+  checkRoom(Math.floor(count), lengthOf(to, type), to instanceof Region ? to.label : 'host data');
   const token = (destination as DevicePtr)[TOKEN];
-  const written = route(startOf(source, count, source.type ?? type), to, policy);
+  const written = route(startOf(source, count, source.type ?? type), to, policy, true);
   if (to instanceof Region) return viewOf(to.slice(count, to.length - count), token);
   const rest = (destination as TypedArray).subarray(count);
   const result = (written as Promise<void>).then(() => rest);

@@ -83,6 +83,8 @@ export class Footprint implements AccessVisitor {
   readonly sources: DeviceBuffer[] = [];
   /** What it writes, and the reads that share its submit, in the order they were called. */
   readonly events: (Allocation | { readonly read: Allocation })[] = [];
+  /** Whether a user's own pass is among the commands, so that more may be written than is known. */
+  hasUsersPass = false;
   #lastSource: DeviceBuffer | null = null;
   #lastWritten: Allocation | null = null;
 
@@ -92,6 +94,10 @@ export class Footprint implements AccessVisitor {
 
   write(allocation: Allocation): void {
     if (allocation !== this.#lastWritten) this.events.push((this.#lastWritten = allocation));
+  }
+
+  anything(): void {
+    this.hasUsersPass = true;
   }
 
   noteRead(read: Allocation): void {

@@ -5,7 +5,7 @@ import { roundUp, WORD } from '../core/alignment.js';
 import type { ElementInfo } from '../core/element-types.js';
 import { Layout } from '../core/layout.js';
 import { deviceSystem, hostSystem, type System } from '../core/systems.js';
-import { outOfMemory, type DeviceBuffer } from '../device/device-buffer.js';
+import type { DeviceBuffer } from '../device/device-buffer.js';
 import type { DeviceState } from '../device/device-state.js';
 import type { ControlBlock } from '../lifetime/control-block.js';
 
@@ -46,10 +46,15 @@ export class Allocation {
     this.control?.checkLive();
   }
 
-  /** Throws `out-of-memory` if the allocation is known to have failed. */
+  /** Throws if its buffer is known to be unusable. */
   checkSucceeded(): void {
-    const { failure } = this.buffer;
-    if (failure) throw outOfMemory(this.label, this.byteLength, failure);
+    if (this.buffer.failure) throw this.buffer.error(this.label, this.byteLength);
+  }
+
+  /** Notes that the user has seen the raw buffer, or a bind group that holds it. */
+  expose(): void {
+    if (this.control) this.control.exposed = true;
+    this.buffer.expose();
   }
 }
 

@@ -1,9 +1,14 @@
+import { isFromAnotherCopy } from './classes.js';
 import { fail, named } from './errors.js';
+
+const TWO_COPIES =
+  ' from another copy of gpu-ptr. The program has two copies: make it load one (see `npm ls gpu-ptr`)';
 
 /** Refuses an argument of the wrong type. */
 export function wrongType(name: string, expected: string, value: unknown): never {
   const actual = Object.prototype.toString.call(value).slice('[object '.length, -1);
-  return fail('usage', `Expected ${name} to be ${expected}, but got ${actual}.`);
+  const cause = isFromAnotherCopy(value) ? TWO_COPIES : '';
+  return fail('usage', `Expected ${name} to be ${expected}, but got ${actual}${cause}.`);
 }
 
 /** Accepts an integer from `min` to `max`. `label` is that of the pointer it applies to. */
@@ -38,17 +43,15 @@ export function checkFunction(name: string, value: unknown): void {
   if (typeof value !== 'function') wrongType(name, 'a function', value);
 }
 
-export function checkOptions(value: unknown): void {
-  if (typeof value !== 'object' || value === null) wrongType('the options', 'an object', value);
-}
-
 export function checkLabel(value: unknown): string {
   return typeof value === 'string' ? value : wrongType('the label', 'a string', value);
 }
 
 /** Node may lack WebGPU's global classes, so its objects are recognised by one of their methods. */
-export function hasMethod(value: unknown, method: string): boolean {
-  return typeof (value as Record<string, unknown> | null | undefined)?.[method] === 'function';
+export function hasMethod(value: unknown, method: string | symbol): boolean {
+  return (
+    typeof (value as Record<string | symbol, unknown> | null | undefined)?.[method] === 'function'
+  );
 }
 
 export function isDevice(value: unknown): value is GPUDevice {

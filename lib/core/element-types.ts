@@ -41,7 +41,9 @@ export interface ElementInfo {
 }
 
 /** @internal Any typed array, as code that serves all of them sees it. */
-export interface AnyArray extends ArrayBufferView, ArrayLike<number | bigint> {
+export interface AnyArray extends ArrayBufferView {
+  readonly length: number;
+  [index: number]: number | bigint;
   readonly BYTES_PER_ELEMENT: number;
   set(source: ArrayLike<number | bigint>, offset?: number): void;
   subarray(begin: number, end?: number): AnyArray;
@@ -63,6 +65,9 @@ export const UINT32: ElementInfo = { name: 'Uint32Array', size: 4, kind: 'unsign
 export const FLOAT64: ElementInfo = { name: 'Float64Array', size: 8, kind: 'float' };
 
 /** @internal */
+export const BIGINT64: ElementInfo = { name: 'BigInt64Array', size: 8, kind: 'bigint' };
+
+/** @internal */
 export const ELEMENT_TYPES: readonly ElementInfo[] = [
   UINT8,
   { name: 'Int8Array', size: 1, kind: 'signed' },
@@ -75,16 +80,24 @@ export const ELEMENT_TYPES: readonly ElementInfo[] = [
   { name: 'Float32Array', size: 4, kind: 'float' },
   FLOAT64,
   { name: 'BigUint64Array', size: 8, kind: 'bigint' },
-  { name: 'BigInt64Array', size: 8, kind: 'bigint' },
+  BIGINT64,
 ];
 
 const byName = new Map<unknown, ElementInfo>(ELEMENT_TYPES.map((type) => [type.name, type]));
 const byConstructor = new WeakMap<object, ElementInfo>();
+/** The constructors that users have brought for types which this runtime lacks. */
+const ponyfills = new Map<ElementInfo, AnyArrayConstructor>();
 
 /** @internal The type of a typed array from any realm; undefined for every other value. */
 export function typeOfArray(value: unknown): ElementInfo | undefined {
-  if (!ArrayBuffer.isView(value)) return undefined;
-  return byName.get((value as TypedArray)[Symbol.toStringTag]);
+  if (ArrayBuffer.isView(value)) return byName.get((value as TypedArray)[Symbol.toStringTag]);
+  return isPonyfilled(value) ? typeOfConstructor(value.constructor) : undefined;
+}
+
+/** @internal Whether it is a `Float16Array` from a ponyfill, which is no real view of its buffer. */
+export function isPonyfilled(value: unknown): value is AnyArray {
+  const array = value as Partial<TypedArray> | null | undefined;
+  return (array?.[Symbol.toStringTag] as unknown) === 'Float16Array' && 'buffer' in array!;
 }
 
 /** @internal The type that a constructor from any realm makes. */
@@ -96,6 +109,7 @@ export function typeOfConstructor(Type: unknown): ElementInfo {
     const type = 'BYTES_PER_ELEMENT' in at ? byName.get(at.name) : undefined;
     if (type) {
       byConstructor.set(Type as object, type);
+      if (!(type.name in globalThis)) ponyfills.set(type, at as unknown as AnyArrayConstructor);
       return type;
     }
   }
@@ -104,7 +118,7 @@ export function typeOfConstructor(Type: unknown): ElementInfo {
 
 /** @internal This realm's constructor for a type. */
 export function constructorOf(type: ElementInfo): AnyArrayConstructor {
-  return Reflect.get(globalThis, type.name) as AnyArrayConstructor;
+  return (Reflect.get(globalThis, type.name) ?? ponyfills.get(type)) as AnyArrayConstructor;
 }
 
 /** @internal What `typeof` gives for an element. */

@@ -1,5 +1,5 @@
 import { wrongType } from './checks.js';
-import { constructorOf, scalarKind } from './element-types.js';
+import { constructorOf, isPonyfilled, scalarKind } from './element-types.js';
 import type { AnyArray, ElementInfo, TypedArray } from './element-types.js';
 import { fail, named } from './errors.js';
 
@@ -14,7 +14,7 @@ export type HostData = TypedArray | RawBytes | readonly number[] | readonly bigi
 
 /** @internal */
 export function isBinary(value: unknown): value is TypedArray | RawBytes {
-  if (ArrayBuffer.isView(value)) return true;
+  if (ArrayBuffer.isView(value) || isPonyfilled(value)) return true;
   return /^\[object (Shared)?ArrayBuffer]$/.test(Object.prototype.toString.call(value));
 }
 
@@ -27,7 +27,7 @@ export function isShared({ buffer }: ArrayBufferView): boolean {
 export function bytesOf(data: ArrayBufferView | ArrayBufferLike): Uint8Array {
   if (data instanceof Uint8Array && data.length > 0) return data;
   try {
-    if (!ArrayBuffer.isView(data)) return new Uint8Array(data, 0, data.byteLength);
+    if (!('buffer' in data)) return new Uint8Array(data, 0, data.byteLength);
     const { byteLength } = data;
     // A detached typed array looks empty. Calling one of its methods throws, which tells them apart.
     if (byteLength === 0 && 'at' in data) (data as TypedArray).at(0);
@@ -62,14 +62,42 @@ export function checkScalar(
   return value as number | bigint;
 }
 
-/** @internal A typed array of the values of a plain one. */
+/**
+ * @internal A typed array of the values of a plain one. Booleans count as 1 and 0. A number goes in a
+ * bigint array, or a bigint in any other, only when `converting`.
+ */
 export function arrayOfValues(
   values: readonly unknown[],
   type: ElementInfo,
   label: string,
+  converting: boolean,
 ): AnyArray {
   const kind = scalarKind(type);
-  const odd = values.findIndex((value) => typeof value !== kind);
-  if (odd >= 0) checkScalar(`element ${odd} of the source`, values[odd], type, label);
-  return new (constructorOf(type))(values as number[]);
+  let mixed = false;
+  for (let index = 0; index < values.length; index++) {
+    const actual = typeof values[index];
+    if (actual === kind || actual === 'boolean') continue;
+    mixed = converting && (actual === 'number' || actual === 'bigint');
+    if (!mixed) checkScalar(`element ${index} of the source`, values[index], type, label);
+  }
+  const numbers = values as number[];
+  return mixed ? convertedAcrossKinds(numbers, type) : new (constructorOf(type))(numbers);
+}
+
+/** @internal The values of a typed array of the type `from`, as an array of the type `to`. */
+export function converted(values: AnyArray, from: ElementInfo, to: ElementInfo): AnyArray {
+  if (scalarKind(from) !== scalarKind(to)) return convertedAcrossKinds(values, to);
+  return new (constructorOf(to))(values);
+}
+
+/** Typed arrays refuse to do this themselves. NaN and the infinities become 0n. */
+function convertedAcrossKinds(values: ArrayLike<number | bigint>, to: ElementInfo): AnyArray {
+  const array = new (constructorOf(to))(values.length);
+  for (let index = 0; index < values.length; index++) {
+    const value = values[index]!;
+    if (to.kind !== 'bigint') array[index] = Number(value);
+    else if (typeof value !== 'number') array[index] = value;
+    else if (Number.isFinite(value)) array[index] = BigInt(Math.trunc(value));
+  }
+  return array;
 }

@@ -1,10 +1,10 @@
-import { checkFunction } from './checks.js';
+import { checkFunction, hasMethod } from './checks.js';
 import { scoped, type Scoped } from './disposal.js';
 import { named, type Leak } from './errors.js';
 
 /** Delivers events, such as late errors, for which there is no caller to throw to. */
 class Channel<T> {
-  readonly #listeners = new Set<{ handler: (event: T) => void }>();
+  readonly #listeners = new Set<{ handler: (event: T) => unknown }>();
   readonly #fallback: (event: T) => void;
 
   constructor(fallback: (event: T) => void) {
@@ -22,12 +22,25 @@ class Channel<T> {
     if (this.#listeners.size === 0) this.#fallback(event);
     for (const { handler } of [...this.#listeners]) {
       try {
-        handler(event);
+        onRejection(handler(event), warnOfHandler);
       } catch (error) {
-        console.warn('gpu-ptr: a handler threw.', error);
+        warnOfHandler(error);
       }
     }
   }
+}
+
+function warnOfHandler(error: unknown): void {
+  console.warn('gpu-ptr: a handler threw.', error);
+}
+
+/** @internal A user's callback may be `async`, and a rejection that nobody handles ends Node. */
+export function onRejection(result: unknown, handle: (error: unknown) => void = reportError): void {
+  if (hasMethod(result, 'then')) (result as PromiseLike<unknown>).then(undefined, handle);
+}
+
+function reportError(error: unknown): void {
+  errorReports.send(error);
 }
 
 const MAX_REMEMBERED_LABELS = 1024;

@@ -1,3 +1,5 @@
+import { describeClass } from './classes.js';
+
 /** Where memory lives, or the two places that a copy joins. Compare systems with `===`. */
 export class System {
   protected constructor(readonly name: 'device' | 'host' | 'cross') {}
@@ -5,6 +7,8 @@ export class System {
 
 /** The system of a copy between the host and the device. */
 export class CrossSystem extends System {
+  declare readonly name: 'cross';
+
   private constructor(
     readonly from: System,
     readonly to: System,
@@ -18,13 +22,23 @@ export class CrossSystem extends System {
   }
 }
 
+describeClass(System, 'System', (system) =>
+  system instanceof CrossSystem ? `${system.from.name} to ${system.to.name}` : system.name,
+);
+
+/** The type of {@link deviceSystem}. */
+export type DeviceSystem = System & { readonly name: 'device' };
+
+/** The type of {@link hostSystem}. */
+export type HostSystem = System & { readonly name: 'host' };
+
 // There are exactly four systems. Their constructors are hidden from users, hence `Reflect`.
 
-/** Memory that kernels can bind. */
-export const deviceSystem = Reflect.construct(System, ['device']) as System;
+/** Memory that kernels can bind. As a policy it means none, as `thrust::device` does. */
+export const deviceSystem = Reflect.construct(System, ['device']) as DeviceSystem;
 
 /** Host arrays and pinned staging. */
-export const hostSystem = Reflect.construct(System, ['host']) as System;
+export const hostSystem = Reflect.construct(System, ['host']) as HostSystem;
 
 /** @internal */
 export const hostToDevice = Reflect.construct(CrossSystem, [

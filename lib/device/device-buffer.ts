@@ -1,6 +1,7 @@
 import { BufferUsage, MAPPABLE } from '../core/buffer-usage.js';
 import { fail, GpuPtrError, named } from '../core/errors.js';
-import { errorReports } from '../core/reports.js';
+import { errorReports, runReporting } from '../core/reports.js';
+import { Caches } from './caches.js';
 import type { DeviceState } from './device-state.js';
 import { captureError } from './error-scopes.js';
 
@@ -15,6 +16,18 @@ const records = new WeakMap<GPUBuffer, DeviceBuffer>();
 const settled = Promise.resolve();
 let lastId = 0;
 
+/** Why a buffer cannot be used. */
+export interface BufferFailure {
+  /** A buffer that was destroyed, or is another device's, is a `gpu-error`. */
+  readonly code: 'out-of-memory' | 'gpu-error';
+  readonly cause: unknown;
+}
+
+/** A read that has yet to fetch some of its source, and so has to hear before that can change. */
+export interface DeferredRead {
+  saveSource(): void;
+}
+
 /** What the library knows of a `GPUBuffer`, kept here because its getters are native calls. */
 export class DeviceBuffer {
   /** Names the buffer without keeping it alive. */
@@ -23,8 +36,11 @@ export class DeviceBuffer {
   blockUsers = 0;
   /** Resolves once `failure` is final. */
   checked = settled;
-  /** Why the allocation failed, once WebGPU has said so. */
-  failure: GPUError | null = null;
+  /** It is set once WebGPU has said so. */
+  failure: BufferFailure | null = null;
+  /** Whether users have seen the raw buffer, and so may write or destroy it unseen. */
+  exposed: boolean;
+  deferredReads: Set<DeferredRead> | null = null;
   /** Whether kernels can bind it. */
   readonly bindable: boolean;
   readonly mappable: boolean;
@@ -38,7 +54,9 @@ export class DeviceBuffer {
     readonly size: number,
     readonly usage: number,
     readonly madeByLibrary: boolean,
+    private label: string,
   ) {
+    this.exposed = !madeByLibrary;
     this.bindable = this.allows(BufferUsage.STORAGE);
     this.mappable = this.allows(MAPPABLE);
     this.#mayBeMapped = !madeByLibrary || this.mappable;
@@ -62,8 +80,11 @@ export class DeviceBuffer {
         throw (cause as Error).name === 'RangeError' ? outOfMemory(label, size, cause) : cause;
       }
     });
-    const buffer = new DeviceBuffer(device, raw, size, usage, true);
-    buffer.#awaitFailure(error, label);
+    const buffer = new DeviceBuffer(device, raw, size, usage, true, label);
+    buffer.#awaitFailure(
+      error.then((cause) => cause && { code: 'out-of-memory', cause }),
+      label,
+    );
     return buffer;
   }
 
@@ -77,18 +98,64 @@ export class DeviceBuffer {
     if (known && (known.madeByLibrary || hasOwner)) {
       fail('usage', `The buffer ${named(raw.label)} belongs to another device. Pass that device.`);
     }
-    const buffer = new DeviceBuffer(device, raw, raw.size, raw.usage, false);
+    const buffer = new DeviceBuffer(device, raw, raw.size, raw.usage, false, '');
     buffer.publish();
     return buffer;
   }
 
-  /** Finds out, once, whether someone else's allocation failed: even an empty write is invalid then. */
+  /** Finds out, once, whether a buffer that someone else made can be used. */
   probe(label: string): void {
+    if (this.checked === settled && this.#canTest) this.#awaitFailure(this.#test(), label);
+  }
+
+  /** Finds out whether it was the `cause` of a failed submit. If that cannot be told, it counts as such. */
+  async recheck(cause: unknown): Promise<void> {
+    if (this.failure) return;
+    const failure = this.#canTest ? await this.#test() : { code: 'gpu-error' as const, cause };
+    this.failure ??= failure;
+  }
+
+  get #canTest(): boolean {
+    return this.allows(BufferUsage.COPY_DST) && !this.mapped;
+  }
+
+  /** Even an empty write fails on a buffer that cannot be used. */
+  async #test(): Promise<BufferFailure | null> {
     const { device, raw } = this;
-    if (this.checked !== settled || !this.allows(BufferUsage.COPY_DST) || this.mapped) return;
-    const write = (): void =>
-      device.ownCall(() => device.queue.writeBuffer(raw, 0, new ArrayBuffer(0)));
-    this.#awaitFailure(captureError(device.raw, 'validation', write), label);
+    const write = (): void => device.queue.writeBuffer(raw, 0, new ArrayBuffer(0));
+    const cause = await device.ownCall(() => captureError(device.raw, 'validation', write));
+    if (!cause) return null;
+    // Only the message tells a failed allocation from a destroyed or foreign buffer. It quotes labels.
+    const neverExisted = /\binvalid\b/i.test(cause.message.replace(/".*"|'.*'/g, ''));
+    return { code: neverExisted ? 'out-of-memory' : 'gpu-error', cause };
+  }
+
+  /** The error for a use of `byteLength` bytes of it, under this label. It has to have failed. */
+  error(label: string, byteLength: number): GpuPtrError {
+    const { code, cause } = this.failure!;
+    if (code === 'out-of-memory') return outOfMemory(label, byteLength, cause);
+    const message =
+      `The buffer of ${named(label)} was destroyed, or belongs to another device. ` +
+      `Leave destroying it to its owner. ${(cause as Error).message}`;
+    return new GpuPtrError(code, message, { cause });
+  }
+
+  /** Call it before the contents can change in any way. */
+  beforeChange(): void {
+    const reads = this.deferredReads;
+    if (!reads) return;
+    this.deferredReads = null;
+    for (const read of reads) read.saveSource();
+  }
+
+  expose(): void {
+    this.exposed = true;
+    this.beforeChange();
+  }
+
+  /** Gives a reused buffer its new owner's name in WebGPU's errors. */
+  relabel(label: string): void {
+    if (label !== this.label) this.raw.label = this.label = label;
   }
 
   /**
@@ -114,10 +181,16 @@ export class DeviceBuffer {
     return mapped;
   }
 
-  #awaitFailure(error: Promise<GPUError | null>, label: string): void {
-    this.checked = error.then((cause) => {
-      this.failure = cause;
-      if (cause) errorReports.send(outOfMemory(label, this.size, cause));
+  #awaitFailure(result: Promise<BufferFailure | null>, label: string): void {
+    this.checked = result.then((failure) => {
+      if (!failure) return;
+      this.failure = failure;
+      for (const cache of this.device.get(Caches).all()) {
+        cache.dropFailed?.();
+        // The program will try again, and idle memory may be what stands in its way.
+        if (failure.code === 'out-of-memory') runReporting(() => cache.trim?.());
+      }
+      errorReports.send(this.error(label, this.size));
     });
   }
 }

@@ -3,7 +3,7 @@
 
 import { GpuPtrError } from '../core/errors.js';
 import { errorReports } from '../core/reports.js';
-import { ignore } from './error-scopes.js';
+import { captureError, ignore } from './error-scopes.js';
 import { readLimits, type Limits } from './limits.js';
 
 /** A class of which each device has one instance, such as its timeline or its pipeline cache. */
@@ -76,13 +76,29 @@ export class DeviceState {
 
   /** Settles as `work` does, but rejects if the device is lost by then. WebGPU's promises resolve. */
   rejectIfLost<T>(work: Promise<T>): Promise<T> {
-    const guarded: Promise<T> = work.finally(() => {
+    const checkNotLost = (): void => {
       if (!this.#loss) return;
       // A loss rejects every pending promise at once, and a program can await only one of them.
       guarded.catch(ignore);
       throw lossError(this.#loss);
-    });
+    };
+    const guarded: Promise<T> = work.then(
+      (value) => (checkNotLost(), value),
+      async (error: unknown) => {
+        // WebGPU rejects a destroyed device's mappings before it says that the device is lost.
+        if (!this.#loss && (error as GpuPtrError | null)?.code === 'gpu-error')
+          await this.#roundTrip();
+        checkNotLost();
+        throw error;
+      },
+    );
     return guarded;
+  }
+
+  /** Waits for an answer from the GPU's process, which comes after any news of a loss. */
+  async #roundTrip(): Promise<void> {
+    await this.ownCall(() => this.queue.onSubmittedWorkDone()).catch(ignore);
+    await captureError(this.raw, 'validation', ignore);
   }
 
   #lose(info: GPUDeviceLostInfo): void {

@@ -1,6 +1,7 @@
 import { checkDevice } from '../core/checks.js';
 import { scoped, type Scoped } from '../core/disposal.js';
 import { DeviceState } from '../device/device-state.js';
+import { GUARDS } from '../device/getter-guards.js';
 import { patch, type Method } from '../device/patch.js';
 import { Timeline } from './timeline.js';
 import { UsersEncoders } from './users-encoders.js';
@@ -93,6 +94,8 @@ function wrapDevice(device: DeviceState): () => void {
 
   const restores = [
     patch(raw, 'createCommandEncoder', createEncoder),
+    patch(raw, 'createBindGroup', GUARDS.GPUDevice.createBindGroup),
+    patch(queue, 'writeTexture', GUARDS.GPUQueue.writeTexture),
     patch(queue, 'submit', submit),
     ordered('onSubmittedWorkDone', () => true),
     ordered('writeBuffer', (buffer) => timeline.touches(buffer as GPUBuffer)),
@@ -103,7 +106,7 @@ function wrapDevice(device: DeviceState): () => void {
 
   return () => {
     attached = false;
-    for (const restore of restores) restore();
+    for (const restore of restores.reverse()) restore();
     timeline.stopGathering();
     encoders.forgetAll();
   };

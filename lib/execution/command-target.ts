@@ -31,6 +31,12 @@ export abstract class CommandTarget {
   /** Called when the scope of that policy ends. */
   abstract endScope(): void;
 
+  /** Called in place of `endScope` if the policy is collected while its work is pending. */
+  abstract abandonScope(): void;
+
+  /** A number that changes whenever the pending work is submitted. It is 0 while there is none. */
+  abstract get pendingWork(): number;
+
   /**
    * Marks a point at which a long operation may be submitted, or should be if it is `urgent`. No
    * scratch may hold live data there.
@@ -55,7 +61,13 @@ export abstract class CommandTarget {
 
   /** Gives up the pages of host bytes, once every command that reads them has been submitted. */
   protected recyclePages(): void {
-    this.uploads.recycle();
-    this.uniforms.recycle();
+    this.uploads.recycle(true);
+    this.uniforms.recycle(true);
+  }
+
+  /** Destroys them instead, so that commands which still read them fail and never see other bytes. */
+  protected destroyPages(): void {
+    this.uploads.recycle(false);
+    this.uniforms.recycle(false);
   }
 }

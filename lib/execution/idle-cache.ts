@@ -23,8 +23,13 @@ export class IdleCache<T> {
   #oldest: Entry<T> | null = null;
   #newest: Entry<T> | null = null;
   #byteLength = 0;
+  #count = 0;
 
-  constructor(maxBytes: number, discard: (item: T) => void) {
+  constructor(
+    maxBytes: number,
+    discard: (item: T) => void,
+    readonly maxCount = Infinity,
+  ) {
     this.#maxBytes = maxBytes;
     this.#discard = discard;
   }
@@ -45,7 +50,10 @@ export class IdleCache<T> {
     if (olderAlike) olderAlike.newerAlike = entry;
     this.#newestAlike.set(key, (this.#newest = entry));
     this.#byteLength += byteLength;
-    while (this.#byteLength > this.#maxBytes) this.#discard(this.#remove(this.#oldest!));
+    this.#count++;
+    while (this.#byteLength > this.#maxBytes || this.#count > this.maxCount) {
+      this.#discard(this.#remove(this.#oldest!));
+    }
   }
 
   /** Discards every item, or those that `unwanted` picks. */
@@ -67,6 +75,7 @@ export class IdleCache<T> {
     if (newerAlike) newerAlike.olderAlike = olderAlike;
     else this.#newestAlike.set(key, olderAlike);
     this.#byteLength -= byteLength;
+    this.#count--;
     return item;
   }
 }

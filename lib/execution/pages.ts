@@ -28,8 +28,10 @@ class HostMemory {
 
   /** `data` is an array of `type`, or else of bytes. */
   write(data: AnyArray, type: ElementInfo, byteOffset: number): void {
-    const size = data.BYTES_PER_ELEMENT;
-    this.as(size === 1 ? UINT8 : type).set(data, byteOffset / size);
+    if (data.BYTES_PER_ELEMENT === 1) this.as(UINT8).set(data, byteOffset);
+    else if (ArrayBuffer.isView(data)) this.as(type).set(data, byteOffset / type.size);
+    // A ponyfill's array would be copied by its values, which is slow and may change a NaN.
+    else this.as(UINT8).set(bytesOf(data), byteOffset);
   }
 }
 
@@ -54,8 +56,9 @@ export abstract class Page {
   abstract send(pass: PassEncoder): void;
 
   /** Gives the page up, once those commands have been submitted. */
-  recycle(): void {
-    this.scratch.put(this.target, this.generation);
+  recycle(reusable: boolean): void {
+    if (reusable) this.scratch.put(this.target, this.generation);
+    else this.scratch.discard(this.target);
   }
 }
 
@@ -139,8 +142,8 @@ export class StagedPage extends Page {
     pass.encoder().copyBufferToBuffer(raw, 0, this.target.buffer.raw, 0, roundUp(this.used, WORD));
   }
 
-  override recycle(): void {
-    super.recycle();
+  override recycle(reusable: boolean): void {
+    super.recycle(reusable);
     const staging = this.#staging;
     const finish = (mapped: boolean): void => {
       this.scratch.stagingInFlight -= staging.byteLength;

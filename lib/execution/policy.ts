@@ -1,8 +1,10 @@
 import '../core/disposal.js';
 import { checkDevice, checkFunction, wrongType } from '../core/checks.js';
+import { describeClass } from '../core/classes.js';
 import { fail } from '../core/errors.js';
-import { deviceSystem, type System } from '../core/systems.js';
+import { deviceSystem, type DeviceSystem, type System } from '../core/systems.js';
 import { DeviceState } from '../device/device-state.js';
+import { unwatch, watch, type Watch, type Watcher } from '../lifetime/finalizer.js';
 import type { CommandTarget, Operation } from './command-target.js';
 import { Timeline } from './timeline.js';
 
@@ -10,10 +12,37 @@ import { Timeline } from './timeline.js';
 export const SEAL = Symbol() as never;
 
 /**
- * @internal Where a policy records, or null once its scope has ended. Internal members of exported
- * classes have symbols as keys, so that no member of a user's subclass can replace them.
+ * @internal A policy's scope, or null once that has ended. Internal members of exported classes have
+ * symbols as keys, so that no member of a user's subclass can replace them.
  */
-export const TARGET = Symbol('target');
+export const SCOPE = Symbol('scope');
+
+/** @internal Ends a policy's scope if the policy is collected first, so that its frees go ahead. */
+export class PolicyScope implements Watcher {
+  /** The target's pending work when this policy last added to it. */
+  work: number;
+  readonly #watch: Watch;
+
+  constructor(
+    policy: ExecutionPolicy,
+    readonly target: CommandTarget,
+  ) {
+    this.work = target instanceof Timeline ? 0 : target.pendingWork;
+    this.#watch = watch(policy, this);
+  }
+
+  end(): void {
+    unwatch(this.#watch);
+    this.target.endScope();
+  }
+
+  onCollected(): void {
+    if (this.work !== 0 && this.work === this.target.pendingWork) this.target.abandonScope();
+  }
+}
+
+/** What an operation takes as its last argument. `deviceSystem` means the same as no policy. */
+export type Policy = ExecutionPolicy | DeviceSystem;
 
 /**
  * Says when the operations that are given it are submitted. It is sealed: make one with
@@ -26,7 +55,7 @@ export abstract class ExecutionPolicy implements Disposable {
   readonly system: System = deviceSystem;
   readonly device: GPUDevice;
   /** @internal */
-  [TARGET]: CommandTarget | null = null;
+  [SCOPE]: PolicyScope | null = null;
 
   protected constructor(device: GPUDevice, seal: never) {
     if (seal !== SEAL) fail('usage', 'ExecutionPolicy is sealed. Use Batch or recordInto.');
@@ -35,17 +64,19 @@ export abstract class ExecutionPolicy implements Disposable {
 
   /** Ends the policy's scope. An operation that is given it afterwards throws `disposed`. */
   dispose(): void {
-    const target = this[TARGET];
-    if (!target) return;
-    target.device.get(Timeline).checkOutsideCallback();
-    this[TARGET] = null;
-    target.endScope();
+    const scope = this[SCOPE];
+    if (!scope) return;
+    scope.target.device.get(Timeline).checkOutsideCallback();
+    this[SCOPE] = null;
+    scope.end();
   }
 
   [Symbol.dispose](): void {
     this.dispose();
   }
 }
+
+describeClass(ExecutionPolicy, 'ExecutionPolicy', (policy) => (policy[SCOPE] ? 'open' : 'ended'));
 
 /**
  * Gathers operations into shared passes, merged dispatches and one submit. Results are as if each
@@ -55,7 +86,7 @@ export abstract class ExecutionPolicy implements Disposable {
 export class Batch extends ExecutionPolicy {
   constructor(device: GPUDevice) {
     super(device, SEAL);
-    this[TARGET] = DeviceState.of(device).get(Timeline);
+    this[SCOPE] = new PolicyScope(this, DeviceState.of(device).get(Timeline));
   }
 
   /**
@@ -65,7 +96,12 @@ export class Batch extends ExecutionPolicy {
   encode(callback: (encoder: GPUCommandEncoder) => unknown): void {
     const timeline = this.#timeline();
     checkFunction('the callback', callback);
-    timeline.recordCallback(callback);
+    const scope = this[SCOPE]!;
+    try {
+      timeline.recordCallback(callback);
+    } finally {
+      scope.work = timeline.pendingWork;
+    }
   }
 
   /** Submits all of the device's pending work. The batch stays open. */
@@ -88,16 +124,19 @@ export class Batch extends ExecutionPolicy {
  * belongs to `device`, which is null for a call on host data alone.
  */
 export function targetOf(policy: unknown, device: DeviceState | null): CommandTarget | undefined {
-  if (policy === undefined) return undefined;
+  return scopeOf(policy, device)?.target;
+}
+
+function scopeOf(policy: unknown, device: DeviceState | null): PolicyScope | undefined {
+  if (policy === undefined || policy === deviceSystem) return undefined;
   if (!(policy instanceof ExecutionPolicy)) {
     wrongType('the policy', 'a Batch or the result of recordInto', policy);
   }
-  const target =
-    policy[TARGET] ?? fail('disposed', "The policy's scope has ended. Make a new one.");
-  if (device && target.device !== device) {
+  const scope = policy[SCOPE] ?? fail('disposed', "The policy's scope has ended. Make a new one.");
+  if (device && scope.target.device !== device) {
     fail('usage', 'The policy belongs to another device. Make one for the device of the pointers.');
   }
-  return target;
+  return scope;
 }
 
 /**
@@ -106,12 +145,16 @@ export function targetOf(policy: unknown, device: DeviceState | null): CommandTa
  */
 export function perform(
   device: DeviceState,
-  policy: ExecutionPolicy | undefined,
+  policy: Policy | undefined,
   operandCanChangeUnseen: boolean,
   operation: Operation,
 ): void {
-  const target = targetOf(policy, device);
-  if (target) return target.record(operation);
+  const scope = scopeOf(policy, device);
+  if (scope) {
+    scope.target.record(operation);
+    scope.work = scope.target.pendingWork;
+    return;
+  }
   const timeline = device.get(Timeline);
   if (timeline.gathering && !operandCanChangeUnseen) timeline.gather(operation);
   else void timeline.submitAlone(operation);

@@ -8,7 +8,7 @@ import { DeviceState } from '../device/device-state.js';
 import { patch, type Method } from '../device/patch.js';
 import { PendingFrees, type SubmitFence } from '../lifetime/pending-frees.js';
 import { CommandTarget, type Operation } from './command-target.js';
-import { ExecutionPolicy, SEAL, TARGET } from './policy.js';
+import { ExecutionPolicy, PolicyScope, SCOPE, SEAL } from './policy.js';
 import { Timeline } from './timeline.js';
 
 /**
@@ -26,7 +26,7 @@ class RecordInto extends ExecutionPolicy {
     if (!hasMethod(encoder, 'beginComputePass')) {
       wrongType('the encoder', 'a GPUCommandEncoder', encoder);
     }
-    this[TARGET] = new EncoderScope(DeviceState.of(device), encoder);
+    this[SCOPE] = new PolicyScope(this, new EncoderScope(DeviceState.of(device), encoder));
   }
 }
 
@@ -51,7 +51,10 @@ const ENCODER_METHODS = [
 class EncoderScope extends CommandTarget {
   readonly #encoder: GPUCommandEncoder;
   readonly #timeline: Timeline;
+  readonly #frees: PendingFrees;
   readonly #fence: SubmitFence;
+  /** Its fence holds frees even if it has recorded nothing, so it always counts as pending. */
+  readonly pendingWork = 1;
   /** Puts the encoder's methods back. It is null unless they are wrapped. */
   #restores: (() => void)[] | null = null;
   readonly #unfinished = new UnfinishedRanges();
@@ -62,7 +65,8 @@ class EncoderScope extends CommandTarget {
     super(device, false);
     this.#encoder = encoder;
     this.#timeline = device.get(Timeline);
-    this.#fence = device.get(PendingFrees).openForEncoder();
+    this.#frees = device.get(PendingFrees);
+    this.#fence = this.#frees.openForEncoder();
     device.get(OpenScopes).all.add(this);
     if (this.#timeline.gathering) this.#startMerging();
   }
@@ -74,17 +78,31 @@ class EncoderScope extends CommandTarget {
 
   record(operation: Operation): void {
     this.#timeline.checkOutsideCallback();
-    if (this.list.commands.length === 0) this.#flushOtherScopes();
-    operation(this);
-    if (!this.#restores) this.#flush();
+    this.#frees.pause();
+    try {
+      if (this.list.commands.length === 0) this.#flushOtherScopes();
+      operation(this);
+      if (!this.#restores) this.#flush();
+    } finally {
+      this.#frees.resume();
+    }
   }
 
   endPart(): void {
     // Only the user can submit this work.
   }
 
+  abandonScope(): void {
+    console.warn(
+      'gpu-ptr: a recordInto scope was dropped and never ended, which held all frees on its device. ' +
+        'They go ahead now, so its encoder may no longer be submitted. Declare the scope with `using`.',
+    );
+    if (!this.#timeline.gathering) this.destroyPages();
+    this.endScope();
+  }
+
   endScope(): void {
-    const frees = this.device.get(PendingFrees);
+    const frees = this.#frees;
     this.#stopMerging();
     // On an attached device the encoder may be submitted after the scope ends, and reads the pages then.
     if (this.#timeline.gathering) frees.afterEncoders(() => this.recyclePages());

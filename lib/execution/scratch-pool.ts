@@ -1,21 +1,23 @@
 import { Allocation } from '../commands/region.js';
 import { KiB, MiB, powerOfTwoAtLeast, roundUp, WORD } from '../core/alignment.js';
 import { DEVICE_USAGE } from '../core/buffer-usage.js';
-import { checkDevice } from '../core/checks.js';
+import { Caches } from '../device/caches.js';
 import { DeviceBuffer } from '../device/device-buffer.js';
-import { DeviceState } from '../device/device-state.js';
+import type { DeviceState } from '../device/device-state.js';
 import { PendingFrees } from '../lifetime/pending-frees.js';
 import { IdleCache } from './idle-cache.js';
 
 /** All that the library keeps for a device between operations. The docs promise this figure. */
 const MAX_KEPT_BYTES = 128 * MiB;
-/** @internal The part of that which may be upload staging that waits to be mapped again. */
+/** The part of that which may be upload staging that waits to be mapped again. */
 export const MAX_STAGING_IN_FLIGHT = 32 * MiB;
+/** A burst of small reads would otherwise leave tens of thousands of idle buffers. */
+const MAX_IDLE_BUFFERS = 256;
 const SMALLEST_BUFFER = 4 * KiB;
-/** @internal A larger buffer is made to measure, and destroyed after one use. */
+/** A larger buffer is made to measure, and destroyed after one use. */
 export const LARGEST_KEPT_BUFFER = 16 * MiB;
 
-/** @internal The library's own scratch and staging buffers, kept between operations. */
+/** The library's own scratch and staging buffers, kept between operations. */
 export class ScratchPool {
   /** Goes up at each trim, so that a buffer which was in use meanwhile is not kept afterwards. */
   generation = 0;
@@ -24,13 +26,17 @@ export class ScratchPool {
   /** The most that goes through scratch at a time, where a copy can be cut into parts. */
   readonly chunkSize: number;
   readonly #device: DeviceState;
-  readonly #idle = new IdleCache<Allocation>(MAX_KEPT_BYTES - MAX_STAGING_IN_FLIGHT, (scratch) =>
-    this.#destroy(scratch),
+  readonly #idle = new IdleCache<Allocation>(
+    MAX_KEPT_BYTES - MAX_STAGING_IN_FLIGHT,
+    (scratch) => this.#destroy(scratch),
+    MAX_IDLE_BUFFERS,
   );
+  readonly stats = { liveBytes: 0, peakBytes: 0, reservedBytes: 0, liveCount: 0 };
 
   constructor(device: DeviceState) {
     this.#device = device;
     this.chunkSize = Math.min(LARGEST_KEPT_BUFFER, device.limits.windowSize);
+    device.get(Caches).add(this);
     device.onLoss(() => this.trim());
   }
 
@@ -42,16 +48,18 @@ export class ScratchPool {
         : powerOfTwoAtLeast(Math.max(byteLength, SMALLEST_BUFFER));
     const size = Math.min(rounded, this.#device.limits.maxBufferSize);
     for (let idle; (idle = this.#idle.take(size, usage)); this.#destroy(idle)) {
-      if (!idle.buffer.failure) return idle;
+      if (!idle.buffer.failure) return this.#handOut(idle);
     }
     const label = 'gpu-ptr scratch';
     const buffer = DeviceBuffer.create(this.#device, size, usage, label, mapped);
-    return new Allocation(buffer, 0, size, label, true);
+    this.stats.reservedBytes += size;
+    return this.#handOut(new Allocation(buffer, 0, size, label, true));
   }
 
   /** Takes a buffer back. Commands that are already recorded may still use it. */
   put(scratch: Allocation, generation = this.generation): void {
     const { byteLength, buffer } = scratch;
+    this.#countReturned(scratch);
     if (byteLength > LARGEST_KEPT_BUFFER || generation !== this.generation) this.#destroy(scratch);
     else this.#idle.put(byteLength, buffer.usage, scratch);
   }
@@ -70,8 +78,9 @@ export class ScratchPool {
   }
 
   /** Destroys a buffer that no recorded command uses, in place of `put`. */
-  discard({ buffer }: Allocation): void {
-    buffer.raw.destroy();
+  discard(scratch: Allocation): void {
+    this.#countReturned(scratch);
+    this.#destroyNow(scratch);
   }
 
   trim(): void {
@@ -82,11 +91,24 @@ export class ScratchPool {
   #destroy(scratch: Allocation): void {
     this.#device
       .get(PendingFrees)
-      .afterPendingWork(scratch.byteLength, () => this.discard(scratch));
+      .afterPendingWork(scratch.byteLength, () => this.#destroyNow(scratch));
   }
-}
 
-/** Frees the staging and scratch that the library keeps for a device: 128 MiB at most. */
-export function trimScratch(device: GPUDevice): void {
-  DeviceState.of(checkDevice(device)).get(ScratchPool).trim();
+  #destroyNow({ buffer }: Allocation): void {
+    this.stats.reservedBytes -= buffer.size;
+    buffer.raw.destroy();
+  }
+
+  #handOut(scratch: Allocation): Allocation {
+    const { stats } = this;
+    stats.liveCount++;
+    stats.liveBytes += scratch.byteLength;
+    stats.peakBytes = Math.max(stats.peakBytes, stats.liveBytes);
+    return scratch;
+  }
+
+  #countReturned({ byteLength }: Allocation): void {
+    this.stats.liveCount--;
+    this.stats.liveBytes -= byteLength;
+  }
 }

@@ -6,8 +6,11 @@ import type { Footprint } from '../commands/command-list.js';
 import type { Allocation } from '../commands/region.js';
 import { GpuPtrError, named } from '../core/errors.js';
 import { errorReports } from '../core/reports.js';
-import { outOfMemory, type DeviceBuffer } from '../device/device-buffer.js';
+import { Caches } from '../device/caches.js';
+import type { DeviceBuffer } from '../device/device-buffer.js';
+import type { DeviceState } from '../device/device-state.js';
 import { ignore } from '../device/error-scopes.js';
+import { LostWrites } from './lost-writes.js';
 
 /** Gives the error of a submit that failed, or else null. It never rejects. */
 export type SubmitResult = Promise<GpuPtrError | null>;
@@ -20,6 +23,10 @@ export class SubmitResults {
   #latest: Promise<unknown> = Promise.resolve();
   /** The first failure that `checkAll` has not reported yet. */
   #unreported: GpuPtrError | null = null;
+  /** The failure of a submit with a user's pass, until a promise has reported it. */
+  #lostPass: GpuPtrError | null = null;
+
+  constructor(readonly device: DeviceState) {}
 
   /** Follows a submit. `error` gives what went wrong with it, or null. */
   add(footprint: Footprint, error: Promise<unknown>): SubmitResult {
@@ -35,10 +42,14 @@ export class SubmitResults {
   checkRead(allocation: Allocation): Promise<void> {
     return this.#inTurn(async () => {
       await allocation.buffer.checked;
-      const lost = this.#lostWrites.get(allocation.buffer)?.take(allocation);
+      const { buffer, label } = allocation;
+      const lostWrite = this.#lostWrites.get(buffer)?.take(allocation);
+      // Nobody knows what a user's pass writes, but it can only be a buffer that they have seen.
+      const lost = lostWrite ?? (buffer.exposed ? this.#lostPass : null);
+      if (lost === this.#lostPass) this.#lostPass = null;
       allocation.checkSucceeded();
       if (!lost) return;
-      const message = `A write to ${named(allocation.label)} was lost. ${lost.message}`;
+      const message = `A write to ${named(label)} ${lostWrite ? 'was' : 'may have been'} lost. ${lost.message}`;
       throw new GpuPtrError(lost.code, message, { cause: lost.cause });
     });
   }
@@ -47,7 +58,7 @@ export class SubmitResults {
   checkAll(): Promise<void> {
     return this.#inTurn(() => {
       const failure = this.#unreported;
-      this.#unreported = null;
+      this.#unreported = this.#lostPass = null;
       if (failure) throw failure;
     });
   }
@@ -59,67 +70,43 @@ export class SubmitResults {
   }
 
   async #markFailed(footprint: Footprint, submit: number, cause: unknown): Promise<GpuPtrError> {
-    const buffers = [...footprint.buffers()];
-    await Promise.all(buffers.map((buffer) => buffer.checked));
+    const buffers = footprint.buffers();
+    await Promise.all([...buffers].map((buffer) => buffer.checked));
     const error = explain(buffers, cause);
+    await this.#dropPossibleCauses(buffers, cause);
+    if (footprint.hasUsersPass) this.#lostPass ??= error;
     for (const event of footprint.events) {
       if ('read' in event) {
         // That read rejects with this error, and so reports the writes before it.
         this.#lostWrites.get(event.read.buffer)?.take(event.read);
+        if (this.#lostPass === error) this.#lostPass = null;
         continue;
       }
       const { buffer, byteOffset, end } = event;
       let lost = this.#lostWrites.get(buffer);
       if (!lost) this.#lostWrites.set(buffer, (lost = new LostWrites()));
-      lost.add(byteOffset, { end, submit, error });
+      lost.add({ start: byteOffset, end, submit, error });
     }
     this.#unreported ??= error;
     errorReports.send(error);
     return error;
   }
+
+  /** A buffer that was destroyed behind its pool's back would otherwise fail every later submit too. */
+  async #dropPossibleCauses(used: Set<DeviceBuffer>, cause: unknown): Promise<void> {
+    const caches = this.device.get(Caches).all();
+    const kept = new Set(caches.flatMap((cache) => [...(cache.buffers?.() ?? [])]));
+    const suspects = [...kept].filter((buffer) => buffer.exposed || used.has(buffer));
+    await Promise.all(suspects.map((buffer) => buffer.recheck(cause)));
+    for (const cache of caches) cache.dropFailed?.();
+  }
 }
 
-function explain(buffers: DeviceBuffer[], cause: unknown): GpuPtrError {
+function explain(buffers: Set<DeviceBuffer>, cause: unknown): GpuPtrError {
   const lost = 'A submit failed and none of its work ran; write its destinations again.';
-  const missing = buffers.find((buffer) => buffer.failure);
-  if (!missing) {
-    return new GpuPtrError('gpu-error', `${lost} ${(cause as Error).message}`, { cause });
-  }
-  const { message } = outOfMemory(missing.raw.label, missing.size);
-  return new GpuPtrError('out-of-memory', `${lost} ${message}`, { cause: missing.failure });
-}
-
-interface LostWrite {
-  readonly end: number;
-  /** The number of the latest submit that should have written here. */
-  readonly submit: number;
-  readonly error: GpuPtrError;
-}
-
-/**
- * The ranges of one buffer that failed submits should have written, until a read has reported them.
- * They are kept by address, because a borrowed view and an owner can cover the same bytes.
- */
-class LostWrites {
-  readonly #byStart = new Map<number, LostWrite>();
-
-  add(start: number, lost: LostWrite): void {
-    const earlier = this.#byStart.get(start) ?? lost;
-    const end = Math.max(earlier.end, lost.end);
-    const submit = Math.max(earlier.submit, lost.submit);
-    if (start < end) this.#byStart.set(start, { end, submit, error: earlier.error });
-  }
-
-  /** Clears an allocation's range, and gives what failed there during its life. */
-  take({ byteOffset, end, firstSubmit }: Allocation): GpuPtrError | undefined {
-    let error: GpuPtrError | undefined;
-    for (const [start, lost] of [...this.#byStart]) {
-      if (start >= end || lost.end <= byteOffset) continue;
-      if (lost.submit >= firstSubmit) error ??= lost.error;
-      this.#byStart.delete(start);
-      this.add(start, { ...lost, end: byteOffset });
-      this.add(end, lost);
-    }
-    return error;
-  }
+  const missing = [...buffers].find((buffer) => buffer.failure?.code === 'out-of-memory');
+  const reason = missing?.error(missing.raw.label, missing.size);
+  if (reason)
+    return new GpuPtrError(reason.code, `${lost} ${reason.message}`, { cause: reason.cause });
+  return new GpuPtrError('gpu-error', `${lost} ${(cause as Error).message}`, { cause });
 }

@@ -7,6 +7,7 @@ import type { Allocation } from '../commands/region.js';
 import { MiB } from '../core/alignment.js';
 import { checkDevice, hasMethod } from '../core/checks.js';
 import { fail } from '../core/errors.js';
+import { onRejection } from '../core/reports.js';
 import { DeviceState } from '../device/device-state.js';
 import { captureError, ignore } from '../device/error-scopes.js';
 import { PendingFrees, type SubmitFence } from '../lifetime/pending-frees.js';
@@ -14,7 +15,7 @@ import { CommandTarget, type Operation } from './command-target.js';
 import { SubmitResults, type SubmitResult } from './submit-results.js';
 
 /** The pending work is submitted when it reaches any of these, which bounds the memory it holds. */
-const FULL = { commands: 32768, unmerged: 4096, uploadBytes: 16 * MiB, heldBytes: 256 * MiB };
+const FULL = { commands: 32768, unmerged: 4096, uploadBytes: 16 * MiB };
 
 /** It is submitted too when it reaches both of these, so that the GPU works while more is recorded. */
 const BUSY = { unmerged: 64, workBytes: 64 * MiB };
@@ -34,7 +35,7 @@ export interface SubmitListener {
 
 /** @internal */
 export class Timeline extends CommandTarget {
-  readonly results = new SubmitResults();
+  readonly results: SubmitResults;
   /** Whether the device is attached, so that calls without a policy can be gathered. */
   gathering = false;
   /** Each is called once, when gathering stops. */
@@ -45,9 +46,11 @@ export class Timeline extends CommandTarget {
   /** Makes frees wait for the pending work. It is null while there is none. */
   #fence: SubmitFence | null = null;
   #inCallback = false;
+  #batchNumber = 1;
 
   constructor(device: DeviceState) {
     super(device, true);
+    this.results = new SubmitResults(device);
     this.#frees = device.get(PendingFrees);
   }
 
@@ -72,7 +75,7 @@ export class Timeline extends CommandTarget {
   }
 
   override add(command: Command, workBytes = 0): void {
-    this.#fence ??= this.#frees.openForTimeline();
+    this.#openFence();
     this.list.add(command, workBytes);
   }
 
@@ -101,7 +104,7 @@ export class Timeline extends CommandTarget {
   }
 
   listenToNextSubmit(listener: SubmitListener): void {
-    this.#fence ??= this.#frees.openForTimeline();
+    this.#openFence();
     this.#listeners.push(listener);
   }
 
@@ -114,6 +117,11 @@ export class Timeline extends CommandTarget {
   /** Submits an operation apart from what was pending, so that neither can void the other. */
   submitAlone(operation: Operation): SubmitResult {
     this.checkOutsideCallback();
+    return this.submitAtAnyTime(operation);
+  }
+
+  /** As `submitAlone`, for work that may go ahead of a running callback's passes. */
+  submitAtAnyTime(operation: Operation): SubmitResult {
     this.#frees.pause();
     try {
       void this.#submitPending();
@@ -129,10 +137,12 @@ export class Timeline extends CommandTarget {
     this.record(() => {
       const encoder = this.device.ownCall(() => this.device.raw.createCommandEncoder());
       // What the callback frees has to wait for its passes.
-      this.#fence ??= this.#frees.openForTimeline();
+      this.#openFence();
       this.#inCallback = true;
       try {
-        if (hasMethod(callback(encoder), 'then')) {
+        const result = callback(encoder);
+        if (hasMethod(result, 'then')) {
+          onRejection(result);
           fail('usage', 'An encode() callback must be synchronous. Await before or after it.');
         }
       } finally {
@@ -159,7 +169,7 @@ export class Timeline extends CommandTarget {
       unmergedCount >= FULL.unmerged ||
       (unmergedCount >= BUSY.unmerged && workBytes >= BUSY.workBytes) ||
       this.uploads.byteLength >= FULL.uploadBytes ||
-      (this.#fence?.heldBytes ?? 0) >= FULL.heldBytes;
+      this.#frees.holdsTooMuch;
     if (full || urgent) void this.#submitPending();
   }
 
@@ -178,6 +188,18 @@ export class Timeline extends CommandTarget {
   submitAheadOfUser(): void {
     if (this.#inCallback) void this.#submitPending();
     else this.submit();
+  }
+
+  get pendingWork(): number {
+    return this.#fence ? this.#batchNumber : 0;
+  }
+
+  abandonScope(): void {
+    console.warn(
+      'gpu-ptr: a Batch was dropped with work that had not been submitted, which held all frees on ' +
+        'its device. It is submitted now. Declare the batch with `using`.',
+    );
+    this.submit();
   }
 
   endScope(): void {
@@ -200,6 +222,12 @@ export class Timeline extends CommandTarget {
     await this.device.queue.onSubmittedWorkDone().catch(ignore);
   }
 
+  #openFence(): void {
+    this.#fence ??= this.#frees.openForTimeline(this.#submitOnce);
+  }
+
+  readonly #submitOnce = (): void => void this.#submitPending();
+
   #submitPending(): SubmitResult {
     const fence = this.#fence;
     if (!fence) return NOTHING_FAILED;
@@ -214,6 +242,7 @@ export class Timeline extends CommandTarget {
     // A running callback's passes are still to come, and frees have to wait for those too.
     if (!this.#inCallback) {
       this.#fence = null;
+      this.#batchNumber++;
       this.#frees.signal(fence);
     }
     this.#frees.resume();

@@ -40,9 +40,9 @@ abstract class PagedBuffer<P extends Page> {
     this.#firstUnsent = Math.max(this.#pages.length - 1, 0);
   }
 
-  recycle(): void {
+  recycle(reusable: boolean): void {
     // Last in, first out: the next frame then gets the same pages, and finds their bind groups.
-    for (let page; (page = this.#pages.pop());) page.recycle();
+    for (let page; (page = this.#pages.pop());) page.recycle(reusable);
     this.page = null;
     this.byteLength = this.#firstUnsent = 0;
   }

@@ -5,6 +5,7 @@
 import { GpuPtrError, named } from '../core/errors.js';
 import { errorReports } from '../core/reports.js';
 import type { DeviceState } from '../device/device-state.js';
+import { GUARDS } from '../device/getter-guards.js';
 import { patch } from '../device/patch.js';
 import { unwatch, watch, type Watch } from '../lifetime/finalizer.js';
 import { PendingFrees, type SubmitFence } from '../lifetime/pending-frees.js';
@@ -12,11 +13,13 @@ import { PendingFrees, type SubmitFence } from '../lifetime/pending-frees.js';
 /** An encoder is overdue after both. Either alone is normal, in a slow frame or in a fast loop. */
 const OVERDUE = { ms: 1000, submits: 60 };
 
+const ENCODER_GUARDS = Object.entries(GUARDS.GPUCommandEncoder);
+
 /** Reachable from an encoder and from its command buffer, so it is collected when both are gone. */
 interface Token {
   readonly encoder: GPUCommandEncoder;
   readonly record: EncoderRecord;
-  readonly restore: () => void;
+  readonly restores: readonly (() => void)[];
 }
 
 interface EncoderRecord {
@@ -55,14 +58,15 @@ export class UsersEncoders {
       watch: null,
       abandoned: false,
     };
-    const restore = patch(encoder, 'finish', (original) => {
+    const restoreFinish = patch(encoder, 'finish', (original) => {
       return function (...args) {
         const commandBuffer = original.apply(this, args) as GPUCommandBuffer;
         tokens.set(commandBuffer, token);
         return commandBuffer;
       };
     });
-    const token: Token = { encoder, record, restore };
+    const restoreGuards = ENCODER_GUARDS.map(([name, guard]) => patch(encoder, name, guard));
+    const token: Token = { encoder, record, restores: [restoreFinish, ...restoreGuards] };
     this.#open.add(record);
     if (!this.#weakeningScheduled) void Promise.resolve().then(this.#weakenAll);
     this.#weakeningScheduled = true;
@@ -85,7 +89,7 @@ export class UsersEncoders {
   forgetAll(): void {
     clearTimeout(this.#timer);
     for (const record of this.#open) {
-      record.token?.deref()?.restore();
+      for (const restore of record.token?.deref()?.restores ?? []) restore();
       this.#close(record);
     }
   }

@@ -4,6 +4,7 @@
 // trie in which each object of a group is one weak step: a group can be reached only while all can.
 
 import { roundDown, WORD } from '../core/alignment.js';
+import { Caches } from '../device/caches.js';
 import type { DeviceBuffer } from '../device/device-buffer.js';
 import type { DeviceState } from '../device/device-state.js';
 
@@ -62,7 +63,13 @@ export class BindGroups {
 
   constructor(device: DeviceState) {
     this.#device = device;
+    device.get(Caches).add(this);
     device.onLoss(() => this.clear());
+  }
+
+  /** WebGPU does not say which group is invalid, so after any failure all are made again. */
+  dropFailed(): void {
+    this.clear();
   }
 
   /** Makes the group of a node that has none. */

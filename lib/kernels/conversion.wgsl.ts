@@ -1,4 +1,4 @@
-import type { ElementInfo } from '../core/element-types.js';
+import { BIGINT64, type ElementInfo } from '../core/element-types.js';
 
 /**
  * `convert`, from one type's bits to another's, with JavaScript's results. WGSL's own casts clamp,
@@ -18,7 +18,8 @@ fn convert(bits: vec2u) -> vec2u {
 }
 
 function shortcut(from: ElementInfo, to: ElementInfo): string | undefined {
-  if (from === to || from.kind === 'bigint') return 'bits';
+  if (from === to || (from.kind === 'bigint' && to.kind === 'bigint')) return 'bits';
+  if (from.kind === 'bigint' || to.kind === 'bigint') return undefined;
   if (from.name === 'Float32Array' && to.kind !== 'float') {
     return `vec2u(${to.kind === 'clamped' ? 'float32ToClamped' : 'float32ToInteger'}(bits.x), 0)`;
   }
@@ -45,11 +46,13 @@ function fieldsOf({ size }: ElementInfo): string {
 }
 
 function decoder(type: ElementInfo): string {
+  if (type.kind === 'bigint') return `decodeBigInt(bits, ${type === BIGINT64})`;
   if (type.kind !== 'float') return `decodeInteger(${extended(type)}, ${type.kind === 'signed'})`;
   return type.size === 8 ? 'decodeFloat64(bits)' : `decodeFloat(bits.x, ${fieldsOf(type)})`;
 }
 
 function encoder(type: ElementInfo, real: string): string {
+  if (type.kind === 'bigint') return `encodeBigInt(${real})`;
   if (type.kind === 'clamped') return `vec2u(encodeClamped(${real}), 0)`;
   if (type.kind !== 'float') return `vec2u(encodeInteger(${real}), 0)`;
   if (type.size === 8) return `encodeFloat64(${real})`;
@@ -94,6 +97,47 @@ fn scaled(sign: u32, magnitude: u32, scale: i32) -> Real {
 fn decodeInteger(bits: u32, isSigned: bool) -> Real {
   let negative = isSigned && bits >= TOP;
   return scaled(u32(negative), select(bits, 0 - bits, negative), 0);
+}
+
+fn negated(bits: vec2u) -> vec2u {
+  return vec2u(0 - bits.x, ~bits.y + u32(bits.x == 0));
+}
+
+// Shifts of 64 bits, by less than 64. A shift by 32 takes two steps, since WGSL takes it as 0.
+fn shiftedUp(bits: vec2u, by: u32) -> vec2u {
+  if by >= 32 { return vec2u(0, bits.x << (by - 32)); }
+  return vec2u(bits.x << by, (bits.y << by) | ((bits.x >> 1) >> (31 - by)));
+}
+
+fn shiftedDown(bits: vec2u, by: u32) -> vec2u {
+  if by >= 32 { return vec2u(bits.y >> (by - 32), 0); }
+  return vec2u((bits.x >> by) | ((bits.y << 1) << (31 - by)), bits.y >> by);
+}
+
+// As Number() does, this rounds to 53 bits, with ties to even.
+fn decodeBigInt(bits: vec2u, isSigned: bool) -> Real {
+  let negative = isSigned && bits.y >= TOP;
+  let magnitude = select(bits, negated(bits), negative);
+  if magnitude.y == 0 { return scaled(u32(negative), magnitude.x, 0); }
+  let zeros = countLeadingZeros(magnitude.y);
+  let exact = shiftedUp(magnitude, zeros);
+  let low = (exact.x + 0x3ff + ((exact.x >> 11) & 1)) & 0xfffff800;
+  let high = exact.y + u32(low < (exact.x & 0xfffff800));
+  if high == 0 { return Real(u32(negative), 64 - i32(zeros), TOP, 0); }
+  return Real(u32(negative), 63 - i32(zeros), high, low);
+}
+
+// Truncates, and wraps to 64 bits.
+fn encodeBigInt(real: Real) -> vec2u {
+  if real.exponent < 0 || real.exponent > 126 { return vec2u(); }
+  let bits = vec2u(real.low, real.high);
+  var magnitude: vec2u;
+  if real.exponent < 63 {
+    magnitude = shiftedDown(bits, u32(63 - real.exponent));
+  } else {
+    magnitude = shiftedUp(bits, u32(real.exponent - 63));
+  }
+  return select(magnitude, negated(magnitude), real.sign == 1);
 }
 
 fn decodeFloat(bits: u32, exponentBits: u32, fractionBits: u32) -> Real {
@@ -163,6 +207,7 @@ fn encodeFloat64(real: Real) -> vec2u {
     return vec2u(0, sign | 0x7ff00000 | (u32(real.exponent == NAN) << 19));
   }
   let fraction = real.high << 1;
-  return vec2u(fraction << 20, sign | (u32(real.exponent + 1023) << 20) | (fraction >> 12));
+  let low = (real.high << 21) | (real.low >> 11);
+  return vec2u(low, sign | (u32(real.exponent + 1023) << 20) | (fraction >> 12));
 }
 `;

@@ -2,7 +2,7 @@
 // share. It counts them, knows whether the resource is still live, and frees it exactly once.
 
 import { fail, named } from '../core/errors.js';
-import { leakReports, runReporting } from '../core/reports.js';
+import { leakReports, onRejection, runReporting } from '../core/reports.js';
 import type { DeviceState } from '../device/device-state.js';
 import { isDefaultDeleter } from './deleters.js';
 import { unwatch, watch, type Token, type Watch, type Watcher } from './finalizer.js';
@@ -60,11 +60,6 @@ export class ControlBlock<R extends object = object> implements Watcher {
     );
   }
 
-  /** Notes that the user has seen the raw resource, or a bind group that holds it. */
-  expose(): void {
-    this.exposed = true;
-  }
-
   /** Counts one owner less, and frees the resource if that was the last. */
   dropOwner(stack: string): void {
     if (--this.owners === 0) this.free(stack);
@@ -111,7 +106,7 @@ export class ControlBlock<R extends object = object> implements Watcher {
     this.device.get(PendingFrees).afterPendingWork(this.heldBytes, () => {
       owned.delete(resource);
       trackingHook?.handedBack(this);
-      deleter!(resource as never);
+      onRejection(deleter!(resource as never));
     });
   }
 

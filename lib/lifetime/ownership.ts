@@ -56,6 +56,12 @@ export class Ownership<Target> {
     );
   }
 
+  /** How it came to be empty, for the console. */
+  describeEmpty(): string {
+    if (this.#emptied) return `${named(this.#emptied.label)}, ${this.#emptied.verb}`;
+    return this.#disposed ? 'disposed' : 'empty';
+  }
+
   /** Makes this empty owner one more owner of a resource. */
   join(owned: Owned<Target>): void {
     this.#hold(owned);

@@ -4,14 +4,16 @@
 // Each piece of unsubmitted work has a fence, and fences are numbered in the order they open. A
 // waiting free notes the latest number, and is due once no fence up to that number is still open.
 
+import { MiB } from '../core/alignment.js';
 import { runReporting } from '../core/reports.js';
+import type { DeviceState } from '../device/device-state.js';
+
+/** When this much freed memory waits for the library's own pending work, that work is submitted. */
+const MAX_HELD_BYTES = 256 * MiB;
 
 /** Stands for work that is being recorded, until `PendingFrees.signal` says that it was submitted. */
-export class SubmitFence {
-  /** The memory that was freed while it was open. It is counted for the timeline's fence only. */
-  heldBytes = 0;
-
-  constructor(readonly serial: number) {}
+export interface SubmitFence {
+  readonly serial: number;
 }
 
 interface WaitingFree {
@@ -28,24 +30,50 @@ export class PendingFrees {
   readonly #encoders = new Set<SubmitFence>();
   readonly #afterAll: WaitingFree[] = [];
   readonly #afterEncoders: WaitingFree[] = [];
+  readonly #afterTimeline: WaitingFree[] = [];
   readonly #due: WaitingFree[] = [];
   #serial = 0;
   #pauses = 0;
+  #lost = false;
+  #heldBytes = 0;
+  #submitTimeline: (() => void) | null = null;
 
-  openForTimeline(): SubmitFence {
-    return (this.#timeline = new SubmitFence(++this.#serial));
+  constructor(device: DeviceState) {
+    device.onLoss(() => {
+      // No work runs on a lost device, so nothing has to wait for any.
+      this.#lost = true;
+      this.#encoders.clear();
+      this.signal(this.#timeline ?? { serial: 0 });
+    });
+  }
+
+  /** Whether the timeline's pending work holds so much freed memory that it should be submitted. */
+  get holdsTooMuch(): boolean {
+    return this.#heldBytes >= MAX_HELD_BYTES;
+  }
+
+  /** `submit` is called if a free, outside any operation, makes `holdsTooMuch` true. */
+  openForTimeline(submit: () => void): SubmitFence {
+    const fence = { serial: ++this.#serial };
+    if (!this.#lost) this.#timeline = fence;
+    this.#submitTimeline = submit;
+    return fence;
   }
 
   openForEncoder(): SubmitFence {
-    const fence = new SubmitFence(++this.#serial);
-    this.#encoders.add(fence);
+    const fence = { serial: ++this.#serial };
+    if (!this.#lost) this.#encoders.add(fence);
     return fence;
   }
 
   /** Says that the work behind `fence` has been submitted, and runs the frees that are then due. */
   signal(fence: SubmitFence): void {
-    if (fence === this.#timeline) this.#timeline = null;
-    else this.#encoders.delete(fence);
+    this.#encoders.delete(fence);
+    if (fence === this.#timeline) {
+      this.#timeline = null;
+      this.#heldBytes = 0;
+      this.#markDue(this.#afterTimeline, Infinity);
+    }
     const [oldestEncoder] = this.#encoders;
     const encoders = oldestEncoder?.serial ?? Infinity;
     this.#markDue(this.#afterEncoders, encoders);
@@ -58,7 +86,14 @@ export class PendingFrees {
     this.count++;
     if (!this.#timeline && this.#encoders.size === 0) return free();
     this.#afterAll.push({ serial: this.#serial, free });
-    if (this.#timeline) this.#timeline.heldBytes += byteLength;
+    if (this.#timeline) this.#hold(byteLength);
+  }
+
+  /** As `afterPendingWork`, for memory that has waited for users' encoders already. */
+  afterTimeline(byteLength: number, free: () => void): void {
+    if (!this.#timeline) return free();
+    this.#afterTimeline.push({ serial: this.#serial, free });
+    this.#hold(byteLength);
   }
 
   /** As `afterPendingWork`, for a free that the timeline's own order already makes safe. */
@@ -79,6 +114,11 @@ export class PendingFrees {
   resume(): void {
     this.#pauses--;
     if (this.#due.length > 0) this.#runDue();
+  }
+
+  #hold(byteLength: number): void {
+    this.#heldBytes += byteLength;
+    if (this.holdsTooMuch && this.#pauses === 0) this.#submitTimeline!();
   }
 
   #markDue(waiting: WaitingFree[], oldestOpen: number): void {

@@ -28,6 +28,6 @@ class DedicatedBuffers implements Allocator {
 
   takeBack({ buffer }: Placement, byteLength: number): void {
     this.reservedBytes -= roundUp(byteLength, WORD);
-    this.device.get(PendingFrees).afterPendingWork(byteLength, () => buffer.destroy());
+    this.device.get(PendingFrees).afterTimeline(byteLength, () => buffer.destroy());
   }
 }

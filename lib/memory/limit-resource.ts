@@ -1,6 +1,10 @@
-import { checkInteger, checkOptions } from '../core/checks.js';
+import { checkInteger } from '../core/checks.js';
 import { fail, named } from '../core/errors.js';
-import type { Block, MemorySource } from './memory-resource.js';
+import { checkOptions } from '../core/options.js';
+import { Caches } from '../device/caches.js';
+import { Timeline } from '../execution/timeline.js';
+import { PendingFrees } from '../lifetime/pending-frees.js';
+import type { Block, MemoryResource, MemorySource } from './memory-resource.js';
 import { ALLOCATOR, Resource, type Allocator } from './resource.js';
 import { deviceOf, givesZeros, Upstream } from './upstream.js';
 
@@ -9,11 +13,19 @@ export interface LimitOptions {
   readonly maxBytes: number;
 }
 
-/** A budget on what passes through it. Past it, `out-of-memory` is thrown at the call. */
+/**
+ * A budget on what passes through it. It counts a buffer until that is destroyed. When it runs short
+ * it has pending work submitted, and the pools and arenas that draw on it give back their idle memory.
+ * If that is not enough, `out-of-memory` is thrown at the call.
+ */
 export class LimitResource extends Resource {
+  /** The device or resource that it was given to take its memory from. */
+  readonly upstream: MemorySource;
+
   constructor(upstream: MemorySource, options: LimitOptions) {
     super(deviceOf(upstream));
-    checkOptions(options);
+    checkOptions(options, ['maxBytes']);
+    this.upstream = upstream;
     this[ALLOCATOR] = new Budget(
       new Upstream(upstream),
       checkInteger('maxBytes', options.maxBytes),
@@ -24,16 +36,19 @@ export class LimitResource extends Resource {
 class Budget implements Allocator {
   readonly zeroed: boolean;
   reservedBytes = 0;
+  /** Whether memory that goes upstream is reused there at once, and not destroyed. */
+  readonly #upstreamReuses: boolean;
 
   constructor(
     readonly upstream: Upstream,
     readonly maxBytes: number,
   ) {
     this.zeroed = givesZeros(upstream.resource);
+    this.#upstreamReuses = !this.zeroed && upstream.resource instanceof Resource;
   }
 
   take(byteLength: number, usage: number, label: string): Block {
-    if (this.reservedBytes + byteLength > this.maxBytes) {
+    if (!this.#fits(byteLength) && !this.#makeRoom(byteLength)) {
       fail(
         'out-of-memory',
         `Cannot allocate ${byteLength} bytes for ${named(label)}: ${this.reservedBytes} of the ` +
@@ -46,7 +61,36 @@ class Budget implements Allocator {
   }
 
   takeBack(block: Block, byteLength: number): void {
-    this.reservedBytes -= byteLength;
-    this.upstream.give(block);
+    const giveBack = (): void => {
+      this.reservedBytes -= byteLength;
+      this.upstream.give(block);
+    };
+    if (this.#upstreamReuses) giveBack();
+    else this.upstream.device.get(PendingFrees).afterTimeline(byteLength, giveBack);
+  }
+
+  #fits(byteLength: number): boolean {
+    return this.reservedBytes + byteLength <= this.maxBytes;
+  }
+
+  #makeRoom(byteLength: number): boolean {
+    if (byteLength > this.maxBytes) return false;
+    const { device } = this.upstream;
+    const timeline = device.get(Timeline);
+    // Memory that is freed already goes first, since idle memory is still of use.
+    timeline.submitIfPossible();
+    if (this.#fits(byteLength)) return true;
+    for (const cache of device.get(Caches).all()) {
+      const { upstream } = cache as { upstream?: Upstream };
+      if (upstream && this.#mayServe(upstream)) upstream.trimTaker();
+    }
+    return this.#fits(byteLength);
+  }
+
+  /** A user's resource hides where its memory comes from, so that may be this budget too. */
+  #mayServe(upstream: Upstream): boolean {
+    const isOrHidesThis = (resource: MemoryResource): boolean =>
+      !(resource instanceof Resource) || resource[ALLOCATOR] === this;
+    return [...upstream.chain()].some(isOrHidesThis);
   }
 }

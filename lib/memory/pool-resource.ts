@@ -1,5 +1,8 @@
-import { MiB } from '../core/alignment.js';
-import { checkInteger, checkOptions } from '../core/checks.js';
+import { MiB, roundUp, WORD } from '../core/alignment.js';
+import { checkInteger } from '../core/checks.js';
+import { checkOptions } from '../core/options.js';
+import { Caches, type Cache } from '../device/caches.js';
+import type { DeviceBuffer } from '../device/device-buffer.js';
 import { IdleCache } from '../execution/idle-cache.js';
 import type { Block, MemorySource } from './memory-resource.js';
 import { ALLOCATOR, Resource, type Allocator, type Placement } from './resource.js';
@@ -13,13 +16,16 @@ export interface PoolOptions {
 
 /** Reuses whole buffers, in size classes that waste under a fifth of any buffer above 256 bytes. */
 export class PoolResource extends Resource {
+  /** The device or resource that it was given to take its memory from. */
+  readonly upstream: MemorySource;
   readonly #pool: Pool;
 
   constructor(upstream: MemorySource, options: PoolOptions = {}) {
     super(deviceOf(upstream));
-    checkOptions(options);
+    checkOptions(options, ['maxCachedBytes']);
     const { maxCachedBytes = 256 * MiB } = options;
     checkInteger('maxCachedBytes', maxCachedBytes);
+    this.upstream = upstream;
     this[ALLOCATOR] = this.#pool = new Pool(
       new Upstream(upstream, () => this.trim()),
       maxCachedBytes,
@@ -37,15 +43,17 @@ interface Pooled extends Placement {
   readonly block: Block;
   readonly size: number;
   readonly usage: number;
-  failed: boolean;
+  readonly record: DeviceBuffer;
 }
 
 const SMALLEST_CLASS = 256;
 
-class Pool implements Allocator {
+class Pool implements Allocator, Cache {
   readonly zeroed = false;
   reservedBytes = 0;
   readonly #idle: IdleCache<Pooled>;
+  /** The idle blocks and those in use. */
+  readonly #all = new Set<Pooled>();
   #closed = false;
 
   constructor(
@@ -53,16 +61,21 @@ class Pool implements Allocator {
     maxCachedBytes: number,
   ) {
     this.#idle = new IdleCache(maxCachedBytes, (pooled) => this.#giveUp(pooled));
+    upstream.device.get(Caches).add(this);
   }
 
   take(byteLength: number, usage: number, label: string): Pooled {
     const { maxBufferSize } = this.upstream.device.limits;
     const size = Math.min(roundUpToClass(Math.max(byteLength, SMALLEST_CLASS)), maxBufferSize);
-    return this.#idle.take(size, usage) ?? this.#takeNew(size, usage, label);
+    const exact = roundUp(byteLength, WORD);
+    const idle = this.#idle.take(size, usage) ?? this.#idle.take(exact, usage);
+    if (!idle) return this.#takeNew(size, exact, usage, label);
+    if (idle.record.madeByLibrary && idle.size === idle.record.size) idle.record.relabel(label);
+    return idle;
   }
 
   takeBack(pooled: Pooled): void {
-    if (this.#closed || pooled.failed) this.#giveUp(pooled);
+    if (this.#closed || pooled.record.failure) this.#giveUp(pooled);
     else this.#idle.put(pooled.size, pooled.usage, pooled);
   }
 
@@ -75,20 +88,34 @@ class Pool implements Allocator {
     this.upstream.trimTaker();
   }
 
-  #takeNew(size: number, usage: number, label: string): Pooled {
-    const block = this.upstream.takeOrTrim(size, usage, label);
+  buffers(): DeviceBuffer[] {
+    return [...this.#all].map(({ record }) => record);
+  }
+
+  dropFailed(): void {
+    this.#idle.discard(({ record }) => record.failure !== null);
+  }
+
+  #takeNew(rounded: number, exact: number, usage: number, label: string): Pooled {
+    const [block, size] = this.upstream.takeOrTrim(rounded, exact, usage, label);
     const { buffer, byteOffset } = block;
-    const pooled: Pooled = { buffer, byteOffset, block, size, usage, failed: false };
+    const pooled = {
+      buffer,
+      byteOffset,
+      block,
+      size,
+      usage,
+      record: this.upstream.bufferOf(block),
+    };
     this.reservedBytes += size;
-    this.upstream.onFailure(block, () => {
-      pooled.failed = true;
-      this.#idle.discard(({ failed }) => failed);
-    });
+    this.#all.add(pooled);
     return pooled;
   }
 
-  #giveUp({ block, size }: Pooled): void {
+  #giveUp(pooled: Pooled): void {
+    const { block, size } = pooled;
     this.reservedBytes -= size;
+    this.#all.delete(pooled);
     this.upstream.giveIdle(block);
   }
 }

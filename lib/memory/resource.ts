@@ -1,7 +1,9 @@
 import '../core/disposal.js';
 import { MAPPABLE, USAGE_LIMIT } from '../core/buffer-usage.js';
-import { checkInteger, checkLabel, checkOptions } from '../core/checks.js';
+import { checkInteger, checkLabel } from '../core/checks.js';
+import { describeClass } from '../core/classes.js';
 import { fail, named } from '../core/errors.js';
+import { checkOptions } from '../core/options.js';
 import { DeviceState } from '../device/device-state.js';
 import { checkBufferSize } from '../device/limits.js';
 import { Timeline } from '../execution/timeline.js';
@@ -22,6 +24,8 @@ export interface Allocator {
   readonly reservedBytes: number;
   take(byteLength: number, usage: number, label: string): Placement;
   takeBack(placement: Placement, byteLength: number): void;
+  /** Where its memory comes from, unless that is the device. */
+  readonly upstream?: { readonly resource: MemoryResource };
   /** Gives idle memory back, and from now on keeps none. */
   close?(): void;
 }
@@ -35,6 +39,9 @@ export const ALLOCATOR = Symbol('allocator');
  * its options on passes this on too.
  */
 export const IN_TIMELINE_ORDER = Symbol('in timeline order');
+
+const DISPOSED = Symbol('disposed');
+const BLOCK_OPTIONS = ['usage', 'label'];
 
 /** @internal A block that knows who issued it and whether it has come back. */
 export class IssuedBlock implements Block {
@@ -83,7 +90,8 @@ export abstract class Resource implements MemoryResource, Disposable {
   #liveBytes = 0;
   #peakBytes = 0;
   #liveCount = 0;
-  #disposed = false;
+  /** @internal */
+  [DISPOSED] = false;
 
   protected constructor(device: GPUDevice) {
     this.device = device;
@@ -106,11 +114,11 @@ export abstract class Resource implements MemoryResource, Disposable {
    * contents. Throws `out-of-memory` if a budget forbids it.
    */
   allocate(byteLength: number, options: BlockOptions): Block {
-    checkOptions(options);
+    checkOptions(options, BLOCK_OPTIONS);
     const label = checkLabel(options.label ?? '');
     checkBufferSize(this.#state.limits, checkInteger('byte length', byteLength), label);
     const usage = checkDeviceUsage(options.usage, 1);
-    if (this.#disposed) {
+    if (this[DISPOSED]) {
       fail('disposed', `Cannot allocate ${named(label)} from a disposed resource. Make a new one.`);
     }
     if (!(IN_TIMELINE_ORDER in options)) this.#state.get(Timeline).submitIfPossible();
@@ -139,7 +147,7 @@ export abstract class Resource implements MemoryResource, Disposable {
 
   /** Gives idle memory back and refuses new allocations. Live blocks go on working. */
   dispose(): void {
-    this.#disposed = true;
+    this[DISPOSED] = true;
     this[ALLOCATOR].close?.();
   }
 
@@ -147,6 +155,12 @@ export abstract class Resource implements MemoryResource, Disposable {
     this.dispose();
   }
 }
+
+describeClass(Resource, 'MemoryResource', (resource) => {
+  const { liveBytes, liveCount, reservedBytes } = resource.stats;
+  const state = resource[DISPOSED] ? ', disposed' : '';
+  return `${liveBytes} bytes live in ${liveCount} blocks, ${reservedBytes} reserved${state}`;
+});
 
 /** @internal Accepts the usage flags of a buffer that is not staging. */
 export function checkDeviceUsage(usage: unknown, min: number): number {

@@ -4,7 +4,7 @@
 
 import { hasMethod, isBuffer, isDevice, wrongType } from '../core/checks.js';
 import { fail, GpuPtrError, named } from '../core/errors.js';
-import { runReporting } from '../core/reports.js';
+import { onRejection, runReporting } from '../core/reports.js';
 import { DeviceBuffer } from '../device/device-buffer.js';
 import { DeviceState } from '../device/device-state.js';
 import { ignore } from '../device/error-scopes.js';
@@ -71,7 +71,7 @@ export function takeBlock(
  * pending work. A user's resource might, so it waits as a deleter does.
  */
 export function giveBlock(resource: MemoryResource, block: Block): void {
-  if (resource instanceof Resource) return resource.deallocate(block);
+  if (resource instanceof Resource) return onRejection(resource.deallocate(block));
   const frees = DeviceState.of(resource.device).get(PendingFrees);
   frees.afterPendingWork(block.byteLength, () => deallocateWithoutWaiting(resource, block));
 }
@@ -79,7 +79,7 @@ export function giveBlock(resource: MemoryResource, block: Block): void {
 function deallocateWithoutWaiting(resource: MemoryResource, block: Block): void {
   IssuedBlock.markClearOfEncoders(block, true);
   try {
-    resource.deallocate(block);
+    onRejection(resource.deallocate(block));
   } finally {
     // A user's resource may have kept the block, to hand it out again.
     IssuedBlock.markClearOfEncoders(block, false);
@@ -105,29 +105,32 @@ export class Upstream {
     return takeBlock(this.resource, byteLength, usage, label);
   }
 
-  /** As `take`, for a resource that keeps idle memory: if it is refused, it trims and tries again. */
-  takeOrTrim(byteLength: number, usage: number, label: string): Block {
+  /**
+   * As `take`, for a resource that keeps idle memory and rounds sizes up. If it is refused, it gives
+   * that memory back and asks for only the `exact` size. The result says which size it got.
+   */
+  takeOrTrim(rounded: number, exact: number, usage: number, label: string): [Block, number] {
     try {
-      return this.take(byteLength, usage, label);
+      return [this.take(rounded, usage, label), rounded];
     } catch (error) {
       if (error instanceof GpuPtrError && error.code !== 'out-of-memory') throw error;
       this.trimTaker();
       // A user's resource gets its blocks back only after the pending work has been submitted.
-      if (this.#hasUsersResource) this.device.get(Timeline).submitIfPossible();
-      return this.take(byteLength, usage, label);
+      if (this.leadsToUsersResource) this.device.get(Timeline).submitIfPossible();
+      return [this.take(exact, usage, label), exact];
     }
   }
 
-  /** Calls `failed` if WebGPU says, later, that it had no room for the block's buffer. */
-  onFailure(block: Block, failed: () => void): void {
-    const buffer = DeviceBuffer.of(this.device, block.buffer);
-    void buffer.checked.then(() => buffer.failure && failed());
+  bufferOf(block: Block): DeviceBuffer {
+    return DeviceBuffer.of(this.device, block.buffer);
   }
 
   /** Gives back a block that the taker has itself got back, and so that no user's encoder uses. */
   give(block: Block): void {
     const { resource } = this;
-    (resource instanceof Resource ? deallocateWithoutWaiting : giveBlock)(resource, block);
+    const deallocate = (): void => deallocateWithoutWaiting(resource, block);
+    if (resource instanceof Resource) deallocate();
+    else this.device.get(PendingFrees).afterTimeline(block.byteLength, deallocate);
   }
 
   /** As `give`, for idle memory. Its last user is long gone, so an error goes to `onError`. */
@@ -135,10 +138,15 @@ export class Upstream {
     runReporting(() => this.give(block));
   }
 
-  get #hasUsersResource(): boolean {
-    const { resource } = this;
-    if (!(resource instanceof Resource)) return true;
-    const { upstream } = resource[ALLOCATOR] as { upstream?: Upstream };
-    return upstream !== undefined && upstream.#hasUsersResource;
+  /** Its resource, that one's upstream, and so on as far as the library can see. */
+  *chain(): Generator<MemoryResource> {
+    for (let at: MemoryResource | undefined = this.resource; at;) {
+      yield at;
+      at = at instanceof Resource ? at[ALLOCATOR].upstream?.resource : undefined;
+    }
+  }
+
+  get leadsToUsersResource(): boolean {
+    return [...this.chain()].some((resource) => !(resource instanceof Resource));
   }
 }

@@ -1,4 +1,6 @@
 import { GpuPtrError } from '../core/errors.js';
+import { GUARDS, readingFirst } from '../device/getter-guards.js';
+import { patch } from '../device/patch.js';
 import { hostProcess, withEnvironment } from './host-process.js';
 import { driverEnvironments } from './vulkan.js';
 
@@ -20,6 +22,7 @@ interface Shared {
   readonly instances: Map<string, GPU>;
   /** Whether the notice about using a software adapter has been printed. */
   saidSoftware: boolean;
+  guarded?: boolean;
 }
 
 const SHARED = Symbol.for('gpu-ptr.dawn');
@@ -38,11 +41,23 @@ function loadDawn(): Dawn {
   }
 }
 
+/** Keeps a pointer's getters from aborting the process, on every device of Dawn's. */
+function guardClasses({ globals }: Dawn): void {
+  const sized = readingFirst(0, 'size');
+  const GPUDevice = { ...GUARDS.GPUDevice, createBuffer: sized, createTexture: sized };
+  for (const [className, guards] of Object.entries({ ...GUARDS, GPUDevice })) {
+    const { prototype } = globals[className] as { prototype: object };
+    for (const [name, guard] of Object.entries(guards)) patch(prototype, name, guard);
+  }
+}
+
 /** The best adapter that Dawn has, or null. It also defines WebGPU's globals where missing. */
 export async function requestAdapter(
   options: GPURequestAdapterOptions,
 ): Promise<GPUAdapter | null> {
   const dawn = loadDawn();
+  if (!shared.guarded) guardClasses(dawn);
+  shared.guarded = true;
   for (const [name, value] of Object.entries(dawn.globals)) {
     if (!(name in globalThis)) Object.assign(globalThis, { [name]: value });
   }

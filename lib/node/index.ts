@@ -5,12 +5,12 @@
 
 /// <reference lib="dom" preserve="true" />
 
-import { checkOptions } from '../core/checks.js';
 import { scoped, type Scoped } from '../core/disposal.js';
 import { fail, GpuPtrError } from '../core/errors.js';
 import { announceDevice } from '../lifetime/tracking.js';
 import { describeAdapter, requestAdapter, shared } from './dawn.js';
 import { hostProcess } from './host-process.js';
+import { plainOptions } from './options.js';
 
 /** The options of `requestAdapter` and of `requestDevice`, in one object. */
 export interface OpenDeviceOptions extends GPURequestAdapterOptions, GPUDeviceDescriptor {}
@@ -24,7 +24,11 @@ export interface DisposableDevice extends GPUDevice, Scoped {}
  * `no-adapter`, which `npx gpu-ptr setup` mends.
  */
 export async function openDevice(options: OpenDeviceOptions = {}): Promise<DisposableDevice> {
-  checkOptions(options);
+  try {
+    options = plainOptions(options);
+  } catch (cause) {
+    refused(cause);
+  }
   const adapter =
     (await requestAdapter(options).catch(refused)) ??
     fail('no-adapter', 'Found no WebGPU adapter. Run `npx gpu-ptr setup` to get a software one.');

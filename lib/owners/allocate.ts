@@ -3,15 +3,16 @@
 import { Region, type Allocation } from '../commands/region.js';
 import { roundDown, roundUp, WORD } from '../core/alignment.js';
 import { DEVICE_USAGE, DOWNLOAD_USAGE, UPLOAD_USAGE } from '../core/buffer-usage.js';
-import { checkFunction, checkInteger, checkLabel, checkOptions } from '../core/checks.js';
+import { checkFunction, checkInteger, checkLabel } from '../core/checks.js';
 import { wrongType } from '../core/checks.js';
 import { typeOfConstructor, UINT8, type ElementInfo } from '../core/element-types.js';
 import { fail, named } from '../core/errors.js';
 import { Layout } from '../core/layout.js';
+import { checkOptions } from '../core/options.js';
 import { DeviceBuffer } from '../device/device-buffer.js';
 import { DeviceState } from '../device/device-state.js';
 import { checkBufferSize } from '../device/limits.js';
-import { targetOf } from '../execution/policy.js';
+import { targetOf, type Policy } from '../execution/policy.js';
 import { Timeline } from '../execution/timeline.js';
 import { hasOwner } from '../lifetime/control-block.js';
 import { defaultDeviceDelete, defaultHostDelete, isDefaultDeleter } from '../lifetime/deleters.js';
@@ -22,22 +23,23 @@ import type { MemoryResource, MemorySource } from '../memory/memory-resource.js'
 import { checkDeviceUsage } from '../memory/resource.js';
 import { deviceOf, givesZeros, takeBlock } from '../memory/upstream.js';
 import { foreignRange } from '../pointers/foreign.js';
-import { fillWithValue, uploadRegion } from '../transfer/operations.js';
+import { checkSource } from '../transfer/access.js';
+import { copyRegion, fillWithValue, uploadRegion } from '../transfer/operations.js';
 import { BufferControlBlock, ResourceControlBlock } from './control-blocks.js';
-import type { AdoptOptions, MakeOptions } from './options.js';
+import { ADOPT_OPTIONS, MAKE_OPTIONS, type AdoptOptions, type MakeOptions } from './options.js';
 
-/** Allocates `length` elements, and sets them to `bytes` or else, unless told not to, to zero. */
+/** Allocates `length` elements, and sets them to `contents` or else, unless told not to, to zero. */
 export function allocate(
   source: MemorySource,
   type: ElementInfo,
   length: unknown,
-  bytes: Uint8Array | null,
+  contents: Uint8Array | Region | null,
   options: MakeOptions,
   stack: string,
 ): Owned<Region> {
   const device = DeviceState.of(deviceOf(source));
   const resource = source === device.raw ? null : (source as MemoryResource);
-  checkOptions(options);
+  checkOptions(options, MAKE_OPTIONS);
   const { deleter, policy, staging, label = '' } = options;
   const byteLength = checkInteger('length', length, 0, undefined, checkLabel(label)) * type.size;
   const size = roundUp(byteLength, WORD);
@@ -49,11 +51,12 @@ export function allocate(
     const option = deleter ? 'A deleter' : 'Staging';
     fail('usage', `${option} for ${named(label)} needs a GPUDevice as the source, not a resource.`);
   }
+  if (contents instanceof Region) checkCopyable(contents, device, staging);
   const timeline = device.get(Timeline);
   const needsZeroing = resource !== null && !options.uninitialized && !givesZeros(resource);
   // Upload staging is no destination for the GPU, so its bytes go in through a mapping.
-  const mapped = bytes !== null && staging === 'upload';
-  if (needsZeroing || (bytes && !mapped)) timeline.checkOutsideCallback();
+  const mapped = contents instanceof Uint8Array && staging === 'upload';
+  if (needsZeroing || (contents && !mapped)) timeline.checkOutsideCallback();
   trackingHook?.allocating(label, byteLength);
 
   let control: BufferControlBlock | ResourceControlBlock;
@@ -71,9 +74,10 @@ export function allocate(
   const { allocation } = control;
   const owned = { control, token: control.start(stack), target: Region.packed(allocation, type) };
   try {
-    if (needsZeroing) zero(allocation, bytes ? roundDown(byteLength, WORD) : 0, options);
-    if (mapped) writeMapped(allocation.buffer.raw, bytes);
-    else if (bytes) uploadRegion(bytes, owned.target, policy);
+    if (needsZeroing) zero(allocation, contents ? roundDown(byteLength, WORD) : 0, options);
+    if (mapped) writeMapped(allocation.buffer.raw, contents);
+    else if (contents instanceof Region) copyInto(contents, owned.target, policy);
+    else if (contents) uploadRegion(contents, owned.target, policy);
   } catch (error) {
     control.free(stack);
     throw error;
@@ -90,7 +94,13 @@ export function adopt(
   stack: string,
 ): Owned<Region> {
   const type = typeOfConstructor(Type);
-  const { buffer, byteOffset, byteLength, label } = foreignRange(device, raw, type, options);
+  const { buffer, byteOffset, byteLength, label } = foreignRange(
+    device,
+    raw,
+    type,
+    options,
+    ADOPT_OPTIONS,
+  );
   const { deleter = defaultDeleterOf(buffer) } = options;
   checkFunction('the deleter', deleter);
   if (hasOwner(raw) || (buffer.blockUsers > 0 && isDefaultDeleter(deleter))) {
@@ -100,6 +110,20 @@ export function adopt(
   control.exposed = true;
   trackingHook?.adopted(raw);
   return { control, token: control.start(stack), target: Region.packed(control.allocation, type) };
+}
+
+function checkCopyable(source: Region, device: DeviceState, staging: unknown): void {
+  const refuse = (why: string): never =>
+    fail('usage', `Cannot copy ${named(source.label)}: ${why}.`);
+  if (source.device !== device) refuse('it is on another device. Copy it through a host array');
+  if (staging === 'upload') refuse('the GPU cannot write upload staging');
+  checkSource(source);
+}
+
+function copyInto(source: Region, destination: Region, policy: Policy | undefined): void {
+  // Taking the memory may have caused a submit, and a deleter that ran then may have freed the source.
+  source.allocation.checkLive();
+  copyRegion(source, destination, policy);
 }
 
 function defaultDeleterOf(buffer: DeviceBuffer): Deleter {

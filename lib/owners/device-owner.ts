@@ -1,13 +1,15 @@
 import '../core/disposal.js';
 import type { Region } from '../commands/region.js';
 import { wrongType } from '../core/checks.js';
+import { describeClass } from '../core/classes.js';
 import type { TypedArray } from '../core/element-types.js';
+import { fail } from '../core/errors.js';
 import { Timeline } from '../execution/timeline.js';
 import type { Deleter } from '../lifetime/deleters.js';
 import { Ownership, type Owned } from '../lifetime/ownership.js';
-import { callSite, USING_DEPTH } from '../lifetime/tracking.js';
+import { callSite, USING_DEPTH, type EntryPoint } from '../lifetime/tracking.js';
 import { DevicePtr, liveRegion, REFUSE_EMPTY, REGION, TOKEN } from '../pointers/device-ptr.js';
-import { viewOf } from '../pointers/device-ptr.js';
+import { describeRegion, viewOf } from '../pointers/device-ptr.js';
 
 /** @internal A symbol, so that no member of a user's subclass can replace it. */
 export const OWNERSHIP = Symbol('ownership');
@@ -104,6 +106,20 @@ export abstract class DeviceOwner<T extends TypedArray = TypedArray>
     if (!this[IS_PEER](other)) wrongType('the other owner', 'of the same class', other);
     return other.#ownership;
   }
+}
+
+describeClass(DeviceOwner, 'DevicePtr', (owner: DeviceOwner) => {
+  return describeRegion(owner[REGION]) ?? owner[OWNERSHIP].describeEmpty();
+});
+
+/** @internal Where a user made an empty owner. An argument would be ignored, so it is refused. */
+export function siteOfEmptyOwner(Class: EntryPoint, argument: unknown): string {
+  if (argument === undefined) return callSite(Class);
+  return fail(
+    'usage',
+    `new ${Class.name}() makes an empty owner and takes no argument. To take over something of ` +
+      `yours, call ${Class.name}.adopt().`,
+  );
 }
 
 /** @internal The first argument by which the library tells a constructor that a stack follows. */

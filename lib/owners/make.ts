@@ -5,49 +5,67 @@ import { bytesOf } from '../core/host-data.js';
 import type { Owned } from '../lifetime/ownership.js';
 import { callSite } from '../lifetime/tracking.js';
 import type { MemorySource } from '../memory/memory-resource.js';
+import { isPointer, liveRegion } from '../pointers/device-ptr.js';
+import type { ReadonlyDevicePtr } from '../pointers/readonly-device-ptr.js';
 import { allocate } from './allocate.js';
 import { newOwner } from './device-owner.js';
-import type { MakeOptions } from './options.js';
+import type { MakeOptions, MakeOptionsFor } from './options.js';
 import { SharedDevicePtr } from './shared-device-ptr.js';
 import { UniqueDevicePtr } from './unique-device-ptr.js';
 
 /** Allocates `length` zeroed elements with one owner. */
-export function makeUnique<T extends TypedArray>(
-  source: MemorySource,
+export function makeUnique<T extends TypedArray, Source extends MemorySource = MemorySource>(
+  source: Source,
   Type: ElementType<T>,
   length: number,
-  options?: MakeOptions,
+  options?: MakeOptionsFor<Source>,
 ): UniqueDevicePtr<T>;
 /** Allocates a copy of `data` with one owner. */
-export function makeUnique<T extends TypedArray>(
-  source: MemorySource,
+export function makeUnique<T extends TypedArray, Source extends MemorySource = MemorySource>(
+  source: Source,
   data: T,
-  options?: MakeOptions,
+  options?: MakeOptionsFor<Source>,
 ): UniqueDevicePtr<StandardArray<T>>;
+/** Allocates a packed copy of the elements of `pointer` with one owner. The GPU copies them. */
+export function makeUnique<T extends TypedArray, Source extends MemorySource = MemorySource>(
+  source: Source,
+  pointer: ReadonlyDevicePtr<T>,
+  options?: MakeOptionsFor<Source>,
+): UniqueDevicePtr<T>;
 export function makeUnique(source: MemorySource, ...rest: unknown[]): UniqueDevicePtr {
   const stack = callSite(makeUnique);
   return newOwner(UniqueDevicePtr, make(source, rest, stack), stack);
 }
 
 /** Allocates `length` zeroed elements that several owners can share. */
-export function makeShared<T extends TypedArray>(
-  source: MemorySource,
+export function makeShared<T extends TypedArray, Source extends MemorySource = MemorySource>(
+  source: Source,
   Type: ElementType<T>,
   length: number,
-  options?: MakeOptions,
+  options?: MakeOptionsFor<Source>,
 ): SharedDevicePtr<T>;
 /** Allocates a copy of `data` that several owners can share. */
-export function makeShared<T extends TypedArray>(
-  source: MemorySource,
+export function makeShared<T extends TypedArray, Source extends MemorySource = MemorySource>(
+  source: Source,
   data: T,
-  options?: MakeOptions,
+  options?: MakeOptionsFor<Source>,
 ): SharedDevicePtr<StandardArray<T>>;
+/** Allocates a packed copy of the elements of `pointer` that several owners can share. The GPU copies them. */
+export function makeShared<T extends TypedArray, Source extends MemorySource = MemorySource>(
+  source: Source,
+  pointer: ReadonlyDevicePtr<T>,
+  options?: MakeOptionsFor<Source>,
+): SharedDevicePtr<T>;
 export function makeShared(source: MemorySource, ...rest: unknown[]): SharedDevicePtr {
   const stack = callSite(makeShared);
   return newOwner(SharedDevicePtr, make(source, rest, stack), stack);
 }
 
 function make(source: MemorySource, rest: unknown[], stack: string): Owned<Region> {
+  if (isPointer(rest[0])) {
+    const region = liveRegion(rest[0]);
+    return allocate(source, region.type, region.length, region, rest[1] ?? {}, stack);
+  }
   const type = typeOfArray(rest[0]);
   const options = (rest[type ? 1 : 2] ?? {}) as MakeOptions;
   if (!type) return allocate(source, typeOfConstructor(rest[0]), rest[1], null, options, stack);

@@ -1,16 +1,18 @@
 // Memory that is freed by hand. It has a control block as owned memory does, but no owner.
 
-import { checkOptions, wrongType } from '../core/checks.js';
+import { wrongType } from '../core/checks.js';
+import { describeClass } from '../core/classes.js';
 import { typeOfConstructor, UINT8 } from '../core/element-types.js';
 import type { ElementInfo, ElementType, TypedArray } from '../core/element-types.js';
 import { fail, named } from '../core/errors.js';
+import { checkOptions } from '../core/options.js';
 import { DeviceState } from '../device/device-state.js';
 import { callSite, trackingHook } from '../lifetime/tracking.js';
 import type { MemorySource } from '../memory/memory-resource.js';
 import { deviceOf } from '../memory/upstream.js';
 import { regionOf, viewOf, type DevicePtr } from '../pointers/device-ptr.js';
 import { allocate } from './allocate.js';
-import type { AllocateOptions } from './options.js';
+import { ALLOCATE_OPTIONS, type AllocateOptions } from './options.js';
 
 /** Allocates uninitialized bytes, which you give back with {@link free}. */
 export function malloc(
@@ -45,10 +47,11 @@ export class DeviceAllocator<T extends TypedArray = TypedArray> {
   readonly #source: MemorySource;
   readonly #type: ElementInfo;
 
-  constructor(source: MemorySource, Type: ElementType<T>) {
+  /** Without a `Type` it allocates bytes. */
+  constructor(source: MemorySource, Type?: ElementType<T>) {
     const { maxBufferSize } = DeviceState.of(deviceOf(source)).limits;
     this.#source = source;
-    this.#type = typeOfConstructor(Type);
+    this.#type = Type === undefined ? UINT8 : typeOfConstructor(Type);
     this.maxSize = Math.floor(maxBufferSize / this.#type.size);
   }
 
@@ -64,6 +67,7 @@ export class DeviceAllocator<T extends TypedArray = TypedArray> {
 
   /** An equal allocator of another element type. */
   rebind<U extends TypedArray>(Type: ElementType<U>): DeviceAllocator<U> {
+    typeOfConstructor(Type);
     return new DeviceAllocator(this.#source, Type);
   }
 
@@ -74,6 +78,12 @@ export class DeviceAllocator<T extends TypedArray = TypedArray> {
   }
 }
 
+describeClass(
+  DeviceAllocator,
+  'DeviceAllocator',
+  ({ maxSize }: DeviceAllocator) => `maxSize ${maxSize}`,
+);
+
 function allocateManual<T extends TypedArray>(
   source: MemorySource,
   type: ElementInfo,
@@ -81,7 +91,7 @@ function allocateManual<T extends TypedArray>(
   options: AllocateOptions = {},
   stack = '',
 ): DevicePtr<T> {
-  checkOptions(options);
+  checkOptions(options, ALLOCATE_OPTIONS);
   const { label, usage, policy } = options;
   const made = { label, usage, policy, uninitialized: true };
   const { control, token, target } = allocate(source, type, length, null, made, stack);

@@ -1,6 +1,6 @@
 import type { Deleter } from '../lifetime/deleters.js';
-import type { ExecutionPolicy } from '../execution/policy.js';
-import type { BorrowOptions } from '../pointers/foreign.js';
+import type { Policy } from '../execution/policy.js';
+import { BORROW_OPTIONS, type BorrowOptions } from '../pointers/foreign.js';
 
 /** How manual memory is allocated. */
 export interface AllocateOptions {
@@ -9,7 +9,7 @@ export interface AllocateOptions {
   /** Flags to add to `STORAGE | COPY_SRC | COPY_DST`. */
   readonly usage?: number | undefined;
   /** The policy that the memory is for. Without one, a resource first submits pending work. */
-  readonly policy?: ExecutionPolicy | undefined;
+  readonly policy?: Policy | undefined;
 }
 
 /** How `makeUnique` and `makeShared` allocate. */
@@ -27,3 +27,15 @@ export interface AdoptOptions extends BorrowOptions {
   /** Frees the buffer in place of the default, which destroys it. */
   readonly deleter?: Deleter | undefined;
 }
+
+/** The options for a source of memory. A memory resource gives no staging and takes no deleter. */
+export type MakeOptionsFor<Source> = [Extract<Source, GPUDevice>] extends [never]
+  ? Omit<MakeOptions, 'deleter' | 'staging'>
+  : MakeOptions;
+
+/** @internal */
+export const ALLOCATE_OPTIONS = ['label', 'usage', 'policy'];
+/** @internal */
+export const MAKE_OPTIONS = [...ALLOCATE_OPTIONS, 'uninitialized', 'deleter', 'staging'];
+/** @internal */
+export const ADOPT_OPTIONS = [...BORROW_OPTIONS, 'deleter'];

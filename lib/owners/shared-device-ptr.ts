@@ -1,5 +1,6 @@
 import type { Region } from '../commands/region.js';
 import { wrongType } from '../core/checks.js';
+import { describeClass } from '../core/classes.js';
 import type { ElementType, TypedArray } from '../core/element-types.js';
 import { fail, named } from '../core/errors.js';
 import { WeakOwnership } from '../lifetime/ownership.js';
@@ -7,7 +8,7 @@ import { callSite } from '../lifetime/tracking.js';
 import { liveRegion, regionOf, type DevicePtr } from '../pointers/device-ptr.js';
 import { adopt } from './allocate.js';
 import { DeviceOwner, IS_PEER, movedOwner, newOwner } from './device-owner.js';
-import { OWNERSHIP, WITH_STACK } from './device-owner.js';
+import { OWNERSHIP, siteOfEmptyOwner, WITH_STACK } from './device-owner.js';
 import type { AdoptOptions } from './options.js';
 
 /** One of the owners of some memory. The deleter runs when the last of them is disposed. */
@@ -17,7 +18,7 @@ export class SharedDevicePtr<T extends TypedArray = TypedArray> extends DeviceOw
   /** @internal */
   constructor(marker: typeof WITH_STACK, stack: string);
   constructor(marker?: unknown, stack?: string) {
-    super(marker === WITH_STACK ? stack! : callSite(new.target));
+    super(marker === WITH_STACK ? stack! : siteOfEmptyOwner(new.target, marker));
   }
 
   /** Takes over your buffer. Throws `usage` if it has an owner, and then leaves it alone. */
@@ -65,8 +66,7 @@ export class SharedDevicePtr<T extends TypedArray = TypedArray> extends DeviceOw
 
   /** A handle that can become an owner for as long as another owner is left. */
   weak(): WeakDevicePtr<T> {
-    const weak = new WeakOwnership(this[OWNERSHIP].get());
-    return Reflect.construct(WeakDevicePtr, [weak]) as WeakDevicePtr<T>;
+    return new WeakDevicePtr(new WeakOwnership(this[OWNERSHIP].get()));
   }
 
   /** @internal */
@@ -77,15 +77,22 @@ export class SharedDevicePtr<T extends TypedArray = TypedArray> extends DeviceOw
 
 /** Watches shared memory without keeping it, from `weak()`. It needs no disposing. */
 export class WeakDevicePtr<T extends TypedArray = TypedArray> {
-  readonly #weak: WeakOwnership<Region>;
+  readonly #weak: WeakOwnership<Region> | undefined;
 
-  private constructor(weak: unknown) {
-    this.#weak = weak as WeakOwnership<Region>;
+  /** An empty one, which has expired. */
+  constructor();
+  /** @internal */
+  constructor(weak: WeakOwnership<Region>);
+  constructor(weak?: WeakOwnership<Region>) {
+    if (weak !== undefined && !(weak instanceof WeakOwnership)) {
+      fail('usage', 'new WeakDevicePtr() takes no argument. Call weak() on a shared owner.');
+    }
+    this.#weak = weak;
   }
 
   /** How many owners the memory has. */
   get useCount(): number {
-    return this.#weak.get()?.control.owners ?? 0;
+    return this.#weak?.get()?.control.owners ?? 0;
   }
 
   /** Whether the last owner has gone. */
@@ -95,7 +102,11 @@ export class WeakDevicePtr<T extends TypedArray = TypedArray> {
 
   /** One more owner, or null if the last has gone. */
   lock(): SharedDevicePtr<T> | null {
-    const owned = this.#weak.get();
+    const owned = this.#weak?.get() ?? null;
     return owned && newOwner(SharedDevicePtr<T>, owned, callSite(this.lock));
   }
 }
+
+describeClass(WeakDevicePtr, 'WeakDevicePtr', ({ useCount }: WeakDevicePtr) =>
+  useCount > 0 ? `useCount ${useCount}` : 'expired',
+);

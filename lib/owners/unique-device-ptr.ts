@@ -5,7 +5,7 @@ import { callSite } from '../lifetime/tracking.js';
 import { adopt } from './allocate.js';
 import { BufferControlBlock } from './control-blocks.js';
 import { DeviceOwner, IS_PEER, movedOwner, newOwner } from './device-owner.js';
-import { OWNERSHIP, WITH_STACK } from './device-owner.js';
+import { OWNERSHIP, siteOfEmptyOwner, WITH_STACK } from './device-owner.js';
 import type { AdoptOptions } from './options.js';
 import { SharedDevicePtr } from './shared-device-ptr.js';
 
@@ -16,7 +16,7 @@ export class UniqueDevicePtr<T extends TypedArray = TypedArray> extends DeviceOw
   /** @internal */
   constructor(marker: typeof WITH_STACK, stack: string);
   constructor(marker?: unknown, stack?: string) {
-    super(marker === WITH_STACK ? stack! : callSite(new.target));
+    super(marker === WITH_STACK ? stack! : siteOfEmptyOwner(new.target, marker));
   }
 
   /** Takes over your buffer. Throws `usage` if it has an owner, and then leaves it alone. */
@@ -49,6 +49,7 @@ export class UniqueDevicePtr<T extends TypedArray = TypedArray> extends DeviceOw
     // A deleter that ran after that submit may have changed this owner.
     const { buffer } = this.#releasable().allocation;
     this[OWNERSHIP].release(callSite(this.release));
+    buffer.expose();
     return buffer.publish();
   }
 

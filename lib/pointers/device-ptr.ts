@@ -1,8 +1,9 @@
 import { Region } from '../commands/region.js';
 import { checkInteger, wrongType } from '../core/checks.js';
+import { describeClass } from '../core/classes.js';
 import { constructorOf, typeOfConstructor } from '../core/element-types.js';
 import type { ElementType, TypedArray } from '../core/element-types.js';
-import { fail } from '../core/errors.js';
+import { fail, named } from '../core/errors.js';
 import { bytesOf } from '../core/host-data.js';
 import type { System } from '../core/systems.js';
 import type { Token } from '../lifetime/finalizer.js';
@@ -11,6 +12,7 @@ import { bindingSize } from './binding.js';
 import { referenceTo, type DeviceReference } from './device-reference.js';
 import { foreignRange, type BorrowOptions } from './foreign.js';
 import { mapRegion, type Mapping } from './mapping.js';
+import type { ReadonlyDevicePtr } from './readonly-device-ptr.js';
 import { distance, everyNth, inRows, reinterpreted, sameElements, subrange } from './views.js';
 import type { Pitch } from './views.js';
 
@@ -85,7 +87,7 @@ export class DevicePtr<T extends TypedArray = TypedArray> {
   /** The raw buffer. Memory from a resource may share it with other pointers: mind `offset`. */
   get buffer(): GPUBuffer {
     const { allocation } = liveRegion(this);
-    allocation.control?.expose();
+    allocation.expose();
     return allocation.buffer.publish();
   }
 
@@ -125,12 +127,12 @@ export class DevicePtr<T extends TypedArray = TypedArray> {
   }
 
   /** Whether both point at the same elements, as the same type. */
-  equals(other: DevicePtr): boolean {
+  equals(other: ReadonlyDevicePtr): boolean {
     return sameElements(liveRegion(this), regionOf('the other pointer', other));
   }
 
   /** The `n` for which `add(n)` starts where `other` does; negative if that comes first. */
-  distanceTo(other: DevicePtr<T>): number {
+  distanceTo(other: ReadonlyDevicePtr<T>): number {
     return distance(liveRegion(this), regionOf('the other pointer', other));
   }
 
@@ -167,6 +169,28 @@ export class DevicePtr<T extends TypedArray = TypedArray> {
   [REFUSE_EMPTY](): Region {
     return fail('usage', 'This pointer points at nothing. Get one from an owner, or borrow().');
   }
+}
+
+describeClass(DevicePtr, 'DevicePtr', (pointer) => describeRegion(pointer[REGION]) ?? 'empty');
+
+/** @internal Its type, length, label and state, for the console. */
+export function describeRegion(region: Region | null): string | undefined {
+  if (!region) return undefined;
+  const { type, length, label, allocation } = region;
+  const state = !allocation.control ? 'borrowed' : allocation.control.freed ? 'freed' : 'live';
+  return `${type.name}(${length}) ${named(label)}, ${state}`;
+}
+
+// A pointer has a length, so `Float32Array.from` and its like would take it for an array of nothing.
+// They all read index 0 first. An iterator that throws would also break Jest's `toEqual`.
+Object.defineProperty(DevicePtr.prototype, 0, { get: refuseIndexing, set: refuseIndexing });
+
+function refuseIndexing(this: DevicePtr): never {
+  return fail(
+    'usage',
+    `The elements of ${named(this.label)} are on the GPU, so it is no array. ` +
+      'Use `await pointer.read()`, or at().',
+  );
 }
 
 /** The class, with its constructor open to this file. */

@@ -1,17 +1,16 @@
 import type { Region } from '../commands/region.js';
 import { wrongType } from '../core/checks.js';
+import { describeClass } from '../core/classes.js';
 import { constructorOf, type ElementOf, type TypedArray } from '../core/element-types.js';
+import { named } from '../core/errors.js';
 import { bytesOf } from '../core/host-data.js';
-import type { ExecutionPolicy } from '../execution/policy.js';
+import type { Policy } from '../execution/policy.js';
 import type { Token } from '../lifetime/finalizer.js';
 import { download } from '../transfer/download.js';
 import { copyRegion, fillWithValue, swapRegions } from '../transfer/operations.js';
 
-/** The typed arrays whose elements can be converted to those of `T`. */
-export type ConvertibleTo<T extends TypedArray> = Extract<
-  TypedArray,
-  { readonly [index: number]: ElementOf<T> }
->;
+/** The typed arrays whose elements can be converted to those of `T`, which is all of them. */
+export type ConvertibleTo<T extends TypedArray> = T | TypedArray;
 
 interface Element {
   readonly region: Region;
@@ -41,17 +40,27 @@ export class DeviceReference<T extends TypedArray> {
   }
 
   /** Stores a value, or converts another element's on the GPU with no trip to the host. */
-  set(value: ElementOf<T> | DeviceReference<ConvertibleTo<T>>, policy?: ExecutionPolicy): void {
+  set(value: ElementOf<T> | DeviceReference<ConvertibleTo<T>>, policy?: Policy): void {
     if (value instanceof DeviceReference) copyRegion(liveElement(value), liveElement(this), policy);
     else fillWithValue(liveElement(this), value, policy);
   }
+
+  /** Exchanges this element with another of the same type, on the GPU. */
+  swap(other: DeviceReference<T>, policy?: Policy): void {
+    swap(this, other, policy);
+  }
 }
+
+describeClass(DeviceReference, 'DeviceReference', (reference: DeviceReference<TypedArray>) => {
+  const { type, label } = reference[ELEMENT].region;
+  return `an element of the ${type.name} ${named(label)}`;
+});
 
 /** Exchanges two elements of one type on the GPU. */
 export function swap<T extends TypedArray>(
   a: DeviceReference<T>,
   b: DeviceReference<T>,
-  policy?: ExecutionPolicy,
+  policy?: Policy,
 ): void {
   swapRegions(liveElement(a), liveElement(b), policy);
 }

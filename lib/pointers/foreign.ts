@@ -1,8 +1,9 @@
 import { Allocation } from '../commands/region.js';
-import { checkDevice, checkInteger, checkLabel, checkOptions } from '../core/checks.js';
+import { checkDevice, checkInteger, checkLabel } from '../core/checks.js';
 import { isBuffer, wrongType } from '../core/checks.js';
 import type { ElementInfo } from '../core/element-types.js';
 import { fail, named } from '../core/errors.js';
+import { checkOptions } from '../core/options.js';
 import { DeviceBuffer } from '../device/device-buffer.js';
 import { DeviceState } from '../device/device-state.js';
 import { hasOwner } from '../lifetime/control-block.js';
@@ -17,16 +18,20 @@ export interface BorrowOptions {
   readonly label?: string | undefined;
 }
 
+/** @internal */
+export const BORROW_OPTIONS = ['byteOffset', 'length', 'label'];
+
 /** @internal The checked range of a buffer that the library did not allocate for this pointer. */
 export function foreignRange(
   device: GPUDevice,
   raw: GPUBuffer,
   { name, size }: ElementInfo,
   options: BorrowOptions,
+  validOptions = BORROW_OPTIONS,
 ): Allocation {
   checkDevice(device);
   if (!isBuffer(raw)) wrongType('the buffer', 'a GPUBuffer', raw);
-  checkOptions(options);
+  checkOptions(options, validOptions);
   const buffer = DeviceBuffer.of(DeviceState.of(device), raw, hasOwner(raw));
   const label = checkLabel(options.label ?? raw.label);
   const byteOffset = checkInteger('byteOffset', options.byteOffset ?? 0, 0, buffer.size, label);
@@ -36,5 +41,6 @@ export function foreignRange(
   }
   const fitting = Math.floor((buffer.size - byteOffset) / size);
   const length = checkInteger('length', options.length ?? fitting, 0, fitting, label);
+  buffer.expose();
   return new Allocation(buffer, byteOffset, length * size, label, false);
 }

@@ -1,10 +1,11 @@
 // The arithmetic of views. Each function gives a new region, or throws if there is none.
 
 import { Region } from '../commands/region.js';
-import { checkInteger, checkOptions } from '../core/checks.js';
+import { checkInteger } from '../core/checks.js';
 import type { ElementInfo } from '../core/element-types.js';
 import { fail, named } from '../core/errors.js';
 import { Layout } from '../core/layout.js';
+import { checkOptions } from '../core/options.js';
 
 /** Rows with padding between them. All three count elements. */
 export interface Pitch {
@@ -19,7 +20,8 @@ export function subrange(region: Region, begin: unknown, end: unknown): Region {
   const { length, label } = region;
   const first = checkInteger('start', begin, 0, length, label);
   const part = region.slice(first, checkInteger('end', end, first, length, label) - first);
-  if (part.layout.column !== 0) checkWithinRow(part, first);
+  // A view that starts in the middle of a row comes only from `uninitializedCopy`, and stays usable.
+  if (part.layout.column !== 0 && region.layout.column === 0) checkWithinRow(part, first);
   return part;
 }
 
@@ -56,8 +58,9 @@ export function everyNth(region: Region, step: unknown): Region {
     region.with(new Layout(size, byteOffset, length, bytes, ...rows));
   if (layout.slice(0, (length - 1) * every + 1).inOneRow) return spaced(layout.step * every);
   if (every % width === 0) return spaced((rowStride * every) / width);
-  if (width % every === 0 && column === 0)
-    return spaced(layout.step * every, width / every, rowStride);
+  if (width % every === 0) {
+    return spaced(layout.step * every, width / every, rowStride, Math.floor(column / every));
+  }
   return irregular(region, `A step of ${every}`, 'Use a divisor or a multiple of the width');
 }
 

@@ -1,5 +1,6 @@
-import { checkDevice, checkFunction, checkInteger, checkOptions } from '../core/checks.js';
+import { checkDevice, checkFunction, checkInteger } from '../core/checks.js';
 import { GpuPtrError, named } from '../core/errors.js';
+import { checkOptions } from '../core/options.js';
 import { isWithin, runMarked } from './async-scope.js';
 import { Check, type CheckOptions } from './check.js';
 import type { Ledger } from './ledger.js';
@@ -18,7 +19,7 @@ export interface CheckLeaksOptions extends TrackOptions {
  */
 export function checkLeaks<T>(body: () => T, options: CheckLeaksOptions = {}): Promise<Awaited<T>> {
   checkFunction('the body', body);
-  checkOptions(options);
+  checkOptions(options, ['device', 'maxPeakBytes']);
   const { device, maxPeakBytes = Number.MAX_SAFE_INTEGER } = options;
   checkInteger('maxPeakBytes', maxPeakBytes);
   return runChecked(body, { device }).then(([result, ledger]) => {
@@ -40,7 +41,7 @@ export function checkAllocationFailures(
   options: TrackOptions = {},
 ): Promise<number> {
   checkFunction('the body', body);
-  checkOptions(options);
+  checkOptions(options, ['device']);
   const { device } = options;
   return failEachInTurn(body, device === undefined ? device : checkDevice(device));
 }

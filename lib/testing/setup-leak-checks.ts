@@ -1,4 +1,5 @@
-import { checkDevice, checkFunction, checkOptions } from '../core/checks.js';
+import { checkDevice, checkFunction } from '../core/checks.js';
+import { checkOptions } from '../core/options.js';
 import { Check } from './check.js';
 import { assertNoLeaks } from './report.js';
 

@@ -1,6 +1,6 @@
-import { checkOptions } from '../core/checks.js';
 import { scoped, type Scoped } from '../core/disposal.js';
 import type { Leak } from '../core/errors.js';
+import { checkOptions } from '../core/options.js';
 import { Check } from './check.js';
 import { toHtml } from './html.js';
 import { assertNoLeaks, leaksOf } from './report.js';
@@ -26,7 +26,7 @@ export interface MemoryTracker extends Scoped {
 
 /** Starts to follow every allocation, whichever task makes it. */
 export function trackMemory(options: TrackOptions = {}): MemoryTracker {
-  checkOptions(options);
+  checkOptions(options, ['device']);
   const check = new Check({ device: options.device });
   const { ledger } = check;
   return {

@@ -1,10 +1,16 @@
+// Brings device memory to the host. A kernel packs the source, and the bytes stream through a few
+// pieces of staging, because pinning host memory for all of them costs more than the transfer.
+//
+// A read has to see its source as it was at the call. Mostly the kernel packs all of it into a
+// snapshot at once. A large source whose buffer users have never seen is instead packed piece by
+// piece, since the library then knows of every write: only if one comes is the rest copied first.
+
 import { Region, type Allocation } from '../commands/region.js';
 import { roundUp, WORD } from '../core/alignment.js';
 import { BufferUsage, DEVICE_USAGE, DOWNLOAD_USAGE } from '../core/buffer-usage.js';
-import { UINT8 } from '../core/element-types.js';
-import type { GpuPtrError } from '../core/errors.js';
 import { writeBytes } from '../core/host-data.js';
-import type { Operation } from '../execution/command-target.js';
+import type { DeferredRead } from '../device/device-buffer.js';
+import type { CommandTarget, Operation } from '../execution/command-target.js';
 import { checkNoEncoderWork } from '../execution/record-into.js';
 import { LARGEST_KEPT_BUFFER, ScratchPool } from '../execution/scratch-pool.js';
 import type { SubmitResult } from '../execution/submit-results.js';
@@ -40,43 +46,55 @@ function startRead(source: Region, target: Uint8Array): Promise<void> {
     const reads = source.device.get(GatheredReads);
     if (source.layout.byteLength <= reads.capacity) return reads.read(source, target);
   }
+  timeline.checkOutsideCallback();
   return new Download(source).finish(target);
 }
 
-/** A part of the snapshot on its way through staging. */
+/** A part of the source on its way through staging. */
 interface Piece {
   readonly staging: Allocation;
   readonly byteOffset: number;
   readonly byteLength: number;
   readonly submitted: SubmitResult;
-  readonly mapped: Promise<GpuPtrError | null>;
+  readonly mapped: Promise<Error | null>;
 }
 
-/**
- * A kernel packs the source into a snapshot at once. The snapshot then streams through a few pieces
- * of staging, because pinning host memory for all of it costs more than the transfer.
- */
-class Download {
+class Download implements DeferredRead {
+  readonly #source: Region;
   readonly #timeline: Timeline;
   readonly #pool: ScratchPool;
   readonly #generation: number;
-  readonly #byteLength: number;
   readonly #inFlight: Piece[] = [];
   readonly #sourceChecked: Promise<void>;
-  /** Null once all of it is on its way to staging. */
-  #snapshot: Allocation | null;
-  #requested = 0;
+  /** The elements that no piece has taken yet: a part of the source, or of the snapshot. */
+  #rest: Region;
+  #snapshot: Allocation | null = null;
+  /** Gives what went wrong with a snapshot that was taken late. */
+  #snapshotFailure: Promise<Error | null> | null = null;
 
   constructor(source: Region) {
-    const { device, type, length } = source;
+    const { device, buffer, layout, allocation } = source;
+    this.#source = this.#rest = source;
     this.#timeline = device.get(Timeline);
-    this.#timeline.checkOutsideCallback();
     this.#pool = device.get(ScratchPool);
     this.#generation = this.#pool.generation;
-    this.#byteLength = source.layout.byteLength;
-    const snapshot = (this.#snapshot = this.#pool.take(this.#byteLength, DEVICE_USAGE));
-    this.#request((target) => recordCopy(target, source, Region.packed(snapshot, type, length)));
-    this.#sourceChecked = this.#timeline.results.checkRead(source.allocation);
+    const deferring = layout.byteLength > LARGEST_KEPT_BUFFER && !buffer.exposed;
+    this.#request((target) => {
+      if (deferring) (buffer.deferredReads ??= new Set()).add(this);
+      else this.#takeSnapshot(target);
+    });
+    this.#sourceChecked = this.#timeline.results.checkRead(allocation);
+  }
+
+  saveSource(): void {
+    try {
+      this.#snapshotFailure = this.#timeline.submitAtAnyTime((target) =>
+        this.#takeSnapshot(target),
+      );
+    } catch (error) {
+      // The call that is about to change the source is not at fault, so this fails only the read.
+      this.#snapshotFailure = Promise.resolve(error as Error);
+    }
   }
 
   async finish(target: Uint8Array): Promise<void> {
@@ -84,38 +102,51 @@ class Download {
       await this.#sourceChecked;
       for (let piece; (piece = this.#inFlight[0]);) {
         const { staging, byteOffset, byteLength } = piece;
-        const failure = (await piece.submitted) ?? (await piece.mapped);
+        const failure =
+          (await piece.submitted) ?? (await piece.mapped) ?? (await this.#snapshotFailure);
         if (failure) throw failure;
         const range = mappedRange(staging.buffer, 0, roundUp(byteLength, WORD));
         writeBytes(target, new Uint8Array(range, 0, byteLength), byteOffset);
         staging.buffer.raw.unmap();
         this.#inFlight.shift();
         this.#pool.put(staging, this.#generation);
-        if (this.#snapshot) this.#request();
+        if (this.#rest.length > 0) this.#request();
       }
     } finally {
       for (const { staging } of this.#inFlight) this.#pool.discard(staging);
-      this.#releaseSnapshot();
+      this.#letGoOfSource();
     }
+  }
+
+  #takeSnapshot(target: CommandTarget): void {
+    const rest = this.#rest;
+    this.#snapshot = this.#pool.take(rest.layout.byteLength, DEVICE_USAGE);
+    this.#rest = Region.packed(this.#snapshot, rest.type, rest.length);
+    recordCopy(target, rest, this.#rest);
   }
 
   /** Submits `prepare`, and the copies to staging of as many more pieces as may be in flight. */
   #request(prepare?: Operation): void {
-    const snapshot = Region.packed(this.#snapshot!, UINT8);
-    const pieceBytes = Math.min(PIECE_BYTES, this.#pool.chunkSize);
+    const { type, layout } = this.#source;
+    const pieceLength = Math.min(PIECE_BYTES, this.#pool.chunkSize) / type.size;
     const started: Omit<Piece, 'submitted' | 'mapped'>[] = [];
     const submitted = this.#timeline.submitAlone((target) => {
       prepare?.(target);
-      while (this.#snapshot && this.#inFlight.length + started.length < PIECES_IN_FLIGHT) {
-        const byteOffset = this.#requested;
-        const byteLength = Math.min(pieceBytes, this.#byteLength - byteOffset);
+      while (this.#rest.length > 0 && this.#inFlight.length + started.length < PIECES_IN_FLIGHT) {
+        const rest = this.#rest;
+        const part = rest.slice(0, Math.min(pieceLength, rest.length));
+        const { byteLength } = part.layout;
         const staging = this.#pool.take(byteLength, DOWNLOAD_USAGE);
-        const part = snapshot.slice(byteOffset, byteLength);
-        recordNativeCopy(target, part, Region.packed(staging, UINT8));
-        started.push({ staging, byteOffset, byteLength });
-        this.#requested += byteLength;
-        if (this.#requested === this.#byteLength) this.#releaseSnapshot();
+        const record = this.#snapshot ? recordNativeCopy : recordCopy;
+        record(target, part, Region.packed(staging, type, part.length));
+        started.push({
+          staging,
+          byteOffset: layout.byteLength - rest.layout.byteLength,
+          byteLength,
+        });
+        this.#rest = rest.slice(part.length, rest.length - part.length);
       }
+      if (this.#rest.length === 0) this.#letGoOfSource();
     });
     for (const piece of started) {
       const mapped = mapBuffer(piece.staging.buffer, 0, roundUp(piece.byteLength, WORD));
@@ -123,7 +154,8 @@ class Download {
     }
   }
 
-  #releaseSnapshot(): void {
+  #letGoOfSource(): void {
+    this.#source.buffer.deferredReads?.delete(this);
     if (this.#snapshot) this.#pool.put(this.#snapshot, this.#generation);
     this.#snapshot = null;
   }

@@ -2,21 +2,21 @@
 // a refused call has changed nothing.
 
 import type { Region } from '../commands/region.js';
-import { scalarKind, type AnyArray, type ElementInfo } from '../core/element-types.js';
+import type { AnyArray, ElementInfo } from '../core/element-types.js';
 import { fail, named } from '../core/errors.js';
 import { checkScalar } from '../core/host-data.js';
+import type { DeviceBuffer } from '../device/device-buffer.js';
 import type { Operation } from '../execution/command-target.js';
-import { perform, type ExecutionPolicy } from '../execution/policy.js';
+import { perform, type Policy } from '../execution/policy.js';
 import { checkDestination, checkSource } from './access.js';
 import { recordCopy, recordSwap, recordUpload } from './record-copy.js';
 import { recordFill, recordPatternFill } from './record-fill.js';
 
-type Policy = ExecutionPolicy | undefined;
+type MaybePolicy = Policy | undefined;
 
 /** Copies or converts `source` to the start of `destination`. */
-export function copyRegion(source: Region, destination: Region, policy: Policy): void {
+export function copyRegion(source: Region, destination: Region, policy: MaybePolicy): void {
   if (source.device !== destination.device) refuseTwoDevices(source, destination);
-  checkConvertible(source, destination);
   const written = startOf(destination, source.length);
   checkSource(source);
   checkDestination(written);
@@ -24,19 +24,23 @@ export function copyRegion(source: Region, destination: Region, policy: Policy):
 }
 
 /** Copies `data`, an array of the destination's type or else of bytes, to the destination's start. */
-export function uploadRegion(data: AnyArray, destination: Region, policy: Policy): void {
+export function uploadRegion(data: AnyArray, destination: Region, policy: MaybePolicy): void {
   const written = startOf(destination, data.byteLength / destination.type.size);
   checkDestination(written);
   performOn(written, written, policy, (target) => recordUpload(target, data, written));
 }
 
-export function fillWithValue(destination: Region, value: unknown, policy: Policy): void {
+export function fillWithValue(destination: Region, value: unknown, policy: MaybePolicy): void {
   const scalar = checkScalar('the value', value, destination.type, destination.label);
   checkDestination(destination);
   performOn(destination, destination, policy, (target) => recordFill(target, scalar, destination));
 }
 
-export function fillWithPattern(destination: Region, pattern: Uint8Array, policy: Policy): void {
+export function fillWithPattern(
+  destination: Region,
+  pattern: Uint8Array,
+  policy: MaybePolicy,
+): void {
   checkPattern(pattern, destination.layout.byteLength, destination.label);
   checkDestination(destination);
   performOn(destination, destination, policy, (target) =>
@@ -44,23 +48,43 @@ export function fillWithPattern(destination: Region, pattern: Uint8Array, policy
   );
 }
 
-export function swapRegions(a: Region, b: Region, policy: Policy): void {
-  if (a.device !== b.device) refuseTwoDevices(a, b);
-  checkSameType(a, b);
+/** Exchanges `a` with the start of `whole`. */
+export function swapRegions(a: Region, whole: Region, policy: MaybePolicy): void {
+  if (a.device !== whole.device) refuseTwoDevices(a, whole);
+  checkSameType(a, whole);
+  const b = startOf(whole, a.length);
   for (const region of [a, b]) {
     checkSource(region);
     checkDestination(region);
   }
-  performOn(a, b, policy, (target) => recordSwap(target, a, b));
+  const distance = Math.abs(a.layout.byteOffset - b.layout.byteOffset);
+  const arePacked = a.layout.packed && b.layout.packed;
+  if (a.buffer === b.buffer && arePacked && distance > 0 && distance < a.layout.byteLength) {
+    fail('range', `The two ranges of ${named(a.label)} overlap, so they cannot be exchanged.`);
+  }
+  performOn(a, b, policy, (target) => {
+    a.buffer.beforeChange();
+    recordSwap(target, a, b);
+  });
 }
 
-function performOn(a: Region, b: Region, policy: Policy, operation: Operation): void {
+/** `operation` writes `b`, and may read `a`. */
+function performOn(a: Region, b: Region, policy: MaybePolicy, operation: Operation): void {
+  const changesUnseen = a.allocation.canChangeUnseen || b.allocation.canChangeUnseen;
+  const { buffer } = b;
   perform(
-    a.device,
+    b.device,
     policy,
-    a.allocation.canChangeUnseen || b.allocation.canChangeUnseen,
-    operation,
+    changesUnseen,
+    buffer.deferredReads ? savingReads(buffer, operation) : operation,
   );
+}
+
+function savingReads(buffer: DeviceBuffer, operation: Operation): Operation {
+  return (target) => {
+    buffer.beforeChange();
+    operation(target);
+  };
 }
 
 /** One side of a copy. Host data has no label, and raw bytes and plain arrays no type. */
@@ -83,20 +107,6 @@ function refuseTwoTypes(source: Side, destination: Side): void {
     'usage',
     `The element types differ: ${describe(source)} and ${describe(destination)}. ` +
       'Use convert() for the values, or cast() for the bits.',
-  );
-}
-
-export function checkConvertible(source: Side, destination: Side): void {
-  if (source.type !== destination.type) refuseMixedKinds(source, destination);
-}
-
-function refuseMixedKinds(source: Side, destination: Side): void {
-  if (!source.type || !destination.type) return;
-  if (scalarKind(source.type) === scalarKind(destination.type)) return;
-  fail(
-    'usage',
-    `Cannot convert ${describe(source)} to ${describe(destination)}: numbers and bigints do not mix. ` +
-      'Use cast() for the bits.',
   );
 }
 
@@ -126,7 +136,7 @@ function startOf(destination: Region, length: number): Region {
   return destination.slice(0, length);
 }
 
-function refuseTwoDevices(a: Region, b: Region): never {
+export function refuseTwoDevices(a: Region, b: Region): never {
   fail(
     'usage',
     `${named(a.label)} and ${named(b.label)} are on different devices. Copy through a host array.`,

@@ -41,12 +41,19 @@ export function recordUpload(target: CommandTarget, data: AnyArray, destination:
 
 /** Records an exchange of two regions of one type and length. */
 export function recordSwap(target: CommandTarget, a: Region, b: Region): void {
-  a.device.get(ScratchPool).lend(a.layout.byteLength, (scratch) => {
-    const saved = Region.packed(scratch, a.type, a.length);
-    recordCopy(target, a, saved);
-    recordCopy(target, b, a);
-    recordCopy(target, saved, b);
-  });
+  const { device, type, length } = a;
+  const pool = device.get(ScratchPool);
+  const most = Math.min(length, pool.chunkSize / type.size);
+  for (let done = 0; done < length; done += most) {
+    const count = Math.min(most, length - done);
+    const [left, right] = [a.slice(done, count), b.slice(done, count)];
+    pool.lend(count * type.size, (scratch) => {
+      const saved = Region.packed(scratch, type, count);
+      recordCopy(target, left, saved);
+      recordCopy(target, right, left);
+      recordCopy(target, saved, right);
+    });
+  }
 }
 
 function mayShareWord(a: Region, b: Region): boolean {

@@ -5,7 +5,7 @@ import { roundDown, roundUp, WORD } from '../core/alignment.js';
 import { MAPPABLE } from '../core/buffer-usage.js';
 import { fail, GpuPtrError, named } from '../core/errors.js';
 import { writeBytes } from '../core/host-data.js';
-import type { DeviceBuffer } from '../device/device-buffer.js';
+import { outOfMemory, type DeviceBuffer } from '../device/device-buffer.js';
 import { captureError, ignore } from '../device/error-scopes.js';
 import { checkNoEncoderWork } from '../execution/record-into.js';
 import { Timeline } from '../execution/timeline.js';
@@ -16,6 +16,8 @@ const MAP_ALIGNMENT = 8;
 interface MapState {
   /** How many mappings and reads are waiting or active. */
   users: number;
+  /** Whether the memory was freed while only reads were using it, and waits for them. */
+  outlivesOwner: boolean;
   /** The latest read. A buffer has one mapping at a time, so each read waits for the one before. */
   lastRead: Promise<unknown> | null;
 }
@@ -38,7 +40,7 @@ export function readStaging(region: Region, target: Uint8Array): Promise<void> {
   const read = async (): Promise<void> => {
     const span = await map(region);
     try {
-      allocation.checkLive();
+      checkUsable(allocation);
       writeBytes(target, layout.packed ? span : gather(span, region), 0);
     } finally {
       unmapStaging(allocation);
@@ -52,9 +54,21 @@ export function readStaging(region: Region, target: Uint8Array): Promise<void> {
 export function unmapStaging(allocation: Allocation): void {
   const state = mapStates.get(allocation);
   // Freeing has unmapped the buffer, which may belong to someone else by now.
-  if (!state || allocation.control?.freed) return;
+  if (!state || (allocation.control?.freed && !state.outlivesOwner)) return;
   if (--state.users === 0) mapStates.delete(allocation);
   allocation.buffer.raw.unmap();
+}
+
+/** Lets the reads of memory that is being freed finish. Gives when they have, or null if there are none. */
+export function finishReads(allocation: Allocation): Promise<unknown> | null {
+  const state = mapStates.get(allocation);
+  if (!state?.lastRead) return null;
+  state.outlivesOwner = true;
+  return state.lastRead;
+}
+
+function checkUsable(allocation: Allocation): void {
+  if (!mapStates.get(allocation)?.outlivesOwner) allocation.checkLive();
 }
 
 /** Ends every mapping of memory that is being freed. */
@@ -74,7 +88,11 @@ export function checkUnmapped({ allocation, buffer, label }: Region): void {
 function reserve(region: Region): MapState {
   checkNoEncoderWork(region);
   region.device.get(Timeline).submit();
-  const state = mapStates.get(region.allocation) ?? { users: 0, lastRead: null };
+  const state = mapStates.get(region.allocation) ?? {
+    users: 0,
+    outlivesOwner: false,
+    lastRead: null,
+  };
   mapStates.set(region.allocation, state);
   state.users++;
   return state;
@@ -85,11 +103,11 @@ async function map({ allocation, buffer, device, layout }: Region): Promise<Uint
   const start = roundDown(first, MAP_ALIGNMENT);
   const size = roundUp(end, WORD) - start;
   try {
-    allocation.checkLive();
+    checkUsable(allocation);
     const mapped = mapBuffer(buffer, start, size);
     await device.get(Timeline).results.checkRead(allocation);
     const failure = await mapped;
-    allocation.checkLive();
+    checkUsable(allocation);
     if (failure) throw failure;
     return new Uint8Array(mappedRange(buffer, start, size), first - start, end - first);
   } catch (error) {
@@ -138,7 +156,9 @@ export function mappedRange(
   }
 }
 
-function mappingError({ label }: GPUBuffer, cause: unknown): GpuPtrError {
+function mappingError({ label, size }: GPUBuffer, cause: unknown): GpuPtrError {
+  // That is how WebGPU says that the host has no room for the mapped range.
+  if ((cause as Error | null)?.name === 'RangeError') return outOfMemory(label, size, cause);
   const message = `Could not map ${named(label)}. Do not unmap or destroy a buffer that is being read.`;
   return new GpuPtrError('gpu-error', message, { cause });
 }

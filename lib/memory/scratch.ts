@@ -1,0 +1,19 @@
+// The public view of the staging and scratch that the library keeps for itself.
+
+import { checkDevice } from '../core/checks.js';
+import { DeviceState } from '../device/device-state.js';
+import { ScratchPool } from '../execution/scratch-pool.js';
+import type { ResourceStats } from './memory-resource.js';
+
+/** Frees the staging and scratch that the library keeps for a device: 128 MiB at most. */
+export function trimScratch(device: GPUDevice): void {
+  DeviceState.of(checkDevice(device)).get(ScratchPool).trim();
+}
+
+/**
+ * The figures of the library's own staging and scratch on a device. `liveBytes` is what operations
+ * are using now, and `reservedBytes` is every buffer that is not destroyed yet.
+ */
+export function scratchStats(device: GPUDevice): ResourceStats {
+  return { ...DeviceState.of(checkDevice(device)).get(ScratchPool).stats };
+}
