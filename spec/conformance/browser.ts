@@ -4,7 +4,7 @@ import { NO_IMMEDIATES, shrink } from '../support/wrappers.js';
 import { checkConversions } from './conversions.js';
 import { checkLayouts } from './layouts.js';
 import { checkOwnership } from './ownership.js';
-import { checkPrograms } from './programs.js';
+import { checkFrames, checkPrograms, MODES } from './programs.js';
 
 async function conformance(immediates: boolean) {
   const device = await (await navigator.gpu.requestAdapter()).requestDevice();
@@ -14,6 +14,7 @@ async function conformance(immediates: boolean) {
   await checkOwnership(device);
   await checkLayouts(device, 50);
   await checkPrograms(device, 10);
+  for (const mode of Object.values(MODES)) await checkFrames(device, mode, 2);
   for (const Type of ALL_TYPES) await checkConversions(device, Type);
   return { errors, types: ALL_TYPES.map(({ name }) => name) };
 }

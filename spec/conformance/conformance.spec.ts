@@ -1,14 +1,21 @@
 import { ALL_TYPES } from '../support/bytes.js';
 import { device, strictDevice } from '../support/device.js';
-import { NO_IMMEDIATES, shrink, TINY_LIMITS } from '../support/wrappers.js';
+import { NO_IMMEDIATES, shrink, TINY_LIMITS, wrap } from '../support/wrappers.js';
 import { checkConversions } from './conversions.js';
 import { checkLayouts } from './layouts.js';
 import { checkOwnership } from './ownership.js';
-import { checkPrograms } from './programs.js';
+import { checkFrames, checkPrograms, MODES } from './programs.js';
 
 // RUNS=100 makes the property tests a hundred times as long.
 const scale = Number(process.env.RUNS ?? 1);
 jest.setTimeout(120_000 * scale);
+
+function testFrames(deviceOf: () => GPUDevice) {
+  test.each(Object.entries(MODES))(
+    'random frames over many buffers match the model %s',
+    (_, mode) => checkFrames(deviceOf(), mode, 2 * scale),
+  );
+}
 
 describe.each([
   ['default limits', {}],
@@ -24,6 +31,23 @@ describe.each([
 
   test('random programs over every policy and resource match the model', () =>
     checkPrograms(limited, 30 * scale));
+
+  testFrames(() => limited);
+});
+
+describe('on a compatibility-mode device with four storage buffers for each stage', () => {
+  let limited;
+  beforeAll(async () => {
+    const opened = await strictDevice({ featureLevel: 'compatibility' });
+    limited = shrink(opened, { maxStorageBuffersPerShaderStage: 4 });
+    wrap(limited, 'createBindGroupLayout', (create, descriptor) => {
+      if (descriptor.entries.length > 4) throw new Error('Too many storage buffers');
+      return create(descriptor);
+    });
+  });
+  afterAll(() => limited.dispose());
+
+  testFrames(() => limited);
 });
 
 test('scopes free their owners in order', () => checkOwnership(device));

@@ -18,7 +18,7 @@ function edges(): number[] {
 }
 
 /** Every value of a small type. Of a large one, random bits and the edges. */
-function samples(Type) {
+export function samples(Type) {
   if (Type.BYTES_PER_ELEMENT <= 2) {
     return new Type(Uint16Array.from({ length: 65536 }, (_, bits) => bits).buffer);
   }

@@ -29,7 +29,7 @@ export async function checkLayouts(device: GPUDevice, numRuns: number, byteLengt
     };
     for (const [name, stepSeed] of program) {
       const roll = new Dice(stepSeed);
-      OPERATIONS[name](viewBy(roll), roll, batch);
+      OPERATIONS[name](viewBy(roll), roll, batch)();
     }
 
     const part = viewBy(dice)(dice.pick(ALL_TYPES));

@@ -3,11 +3,12 @@ import { BufferUsage, copy, DevicePtr, fill, makeUnique, onError, onLeak } from 
 import { synchronize, trimScratch } from 'gpu-ptr';
 import { Dice } from '../support/dice.js';
 import { collect } from '../support/gc.js';
-import { Machine, STEPS } from '../support/machine.js';
+import { ATTACHED_STEPS, FRAME_STEPS, Machine, STEPS } from '../support/machine.js';
 import { injectOutOfMemory, MiB, wrap } from '../support/wrappers.js';
 
 const STEPS_PER_ROUND = 500;
 const REPORTS = 20;
+const ALL_STEPS = [...STEPS, ...STEPS, ...FRAME_STEPS, ...ATTACHED_STEPS];
 
 /** Random programs, with forgotten owners, collections and faults between their steps. */
 export async function mixed(device: GPUDevice, total: number) {
@@ -21,7 +22,7 @@ export async function mixed(device: GPUDevice, total: number) {
     return buffer;
   });
   const dice = new Dice(1);
-  const machine = new Machine(device, 600);
+  const machine = new Machine(device, { maxBytes: 600, maxSlots: 24 });
 
   const forget = () => {
     const owner = makeUnique(
@@ -35,6 +36,9 @@ export async function mixed(device: GPUDevice, total: number) {
 
   // A fault has to spoil its victim, and none of the machine's memory.
   const fault = () => {
+    // Calls that are gathered share their fate, so under `attach` a submit sets the fault apart.
+    const setApart = () => machine.lanes.attached && device.queue.submit([]);
+    setApart();
     using victim = makeUnique(device, Uint8Array, 4);
     const starving = dice.oneIn(2);
     using injected = injectOutOfMemory(device, () => starving);
@@ -43,6 +47,7 @@ export async function mixed(device: GPUDevice, total: number) {
     const buffer = device.createBuffer({ size: 4, usage: BufferUsage.STORAGE });
     buffer.destroy();
     copy(starving ? source : DevicePtr.borrow(device, buffer, Uint8Array), victim);
+    setApart();
     counts.faults += starving ? 2 : 1;
     const code = starving ? 'out-of-memory' : 'gpu-error';
     return Promise.all(
@@ -54,9 +59,10 @@ export async function mixed(device: GPUDevice, total: number) {
   while (samples.length < REPORTS) {
     const faults = [];
     for (let step = 0; step < STEPS_PER_ROUND; step++) {
-      machine.step(dice.pick(STEPS), dice);
+      const pause = machine.step(dice.oneIn(200) ? 'toggleAttach' : dice.pick(ALL_STEPS), dice);
+      if (pause) await pause;
       if (dice.oneIn(100)) forget();
-      if (dice.oneIn(1000) && !machine.recordingInto) faults.push(fault());
+      if (dice.oneIn(1000) && !machine.lanes.recording) faults.push(fault());
     }
     await Promise.all([...faults, machine.verify()]);
     if (dice.oneIn(10)) await collect(1);

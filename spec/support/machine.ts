@@ -1,9 +1,11 @@
-import { ArenaResource, Batch, DeviceResource, LimitResource, PoolResource } from 'gpu-ptr';
-import { makeShared, makeUnique, recordInto, SharedDevicePtr, synchronize } from 'gpu-ptr';
-import { UniqueDevicePtr, type ExecutionPolicy } from 'gpu-ptr';
+import { ArenaResource, DeviceResource, LimitResource, PoolResource } from 'gpu-ptr';
+import { makeShared, makeUnique, SharedDevicePtr, synchronize, UniqueDevicePtr } from 'gpu-ptr';
 import { ALL_TYPES, assertSameBytes } from './bytes.js';
 import type { Dice } from './dice.js';
+import { BURSTS, type Context } from './model-bursts.js';
+import { Lanes, type Lane, type PolicyName } from './model-lanes.js';
 import { OPERATIONS } from './model-operations.js';
+import { USERS_WORK, writeBuffer } from './model-users-work.js';
 import { ModelView } from './model-view.js';
 
 interface Slot {
@@ -12,33 +14,60 @@ interface Slot {
   bytes: Uint8Array;
 }
 
-const MAX_SLOTS = 12;
+export interface MachineOptions {
+  readonly maxBytes?: number;
+  readonly maxSlots?: number;
+  /** What `changePolicy` picks from. */
+  readonly policies?: readonly PolicyName[];
+}
 
+const MIXED_POLICIES: PolicyName[] = ['none', 'recordInto', 'batch', 'batch', 'batch'];
+
+/** Steps for every layout and every kind of ownership. */
 export const STEPS = [
   ...Object.keys(OPERATIONS),
   ...['copy', 'allocate', 'allocate', 'move', 'clone', 'assign', 'dispose'],
   ...['encode', 'read', 'changePolicy'],
 ];
 
+/** Steps that give the scheduler many short operations, between the user's own kernels. */
+export const FRAME_STEPS = [
+  ...['scatter', 'scatter', 'chain', 'temporaries', 'temporaries'],
+  ...['dispatch', 'dispatch', 'pass', 'read', 'read', 'pause'],
+];
+
+/** Steps that do nothing unless the device is attached. */
+export const ATTACHED_STEPS = [
+  ...['writeBuffer', 'writeBuffer', 'writeBuffer'],
+  ...['openEncoder', 'openEncoder', 'openEncoder', 'submitEncoders'],
+];
+
 /** Runs steps of a random program over every policy and resource, beside a model on the host. */
 export class Machine {
   readonly slots: Slot[] = [];
   readonly resources;
+  readonly arena: ArenaResource;
   /** Buffers whose deleter has yet to run, less those whose deleter ran twice. */
   deletersDue = 0;
   operations = 0;
-  #policy: ExecutionPolicy | undefined;
-  #encoder: GPUCommandEncoder | undefined;
+  readonly lanes: Lanes;
+  readonly maxBytes: number;
+  readonly maxSlots: number;
+  readonly #policies: readonly PolicyName[];
   #reads: Promise<unknown>[] = [];
   #wrong: unknown;
 
   constructor(
     readonly device: GPUDevice,
-    readonly maxBytes = 3000,
+    { maxBytes = 3000, maxSlots = 12, policies = MIXED_POLICIES }: MachineOptions = {},
   ) {
+    this.lanes = new Lanes(device);
+    this.maxBytes = maxBytes;
+    this.maxSlots = maxSlots;
+    this.#policies = policies;
     const slabBytes = 4 * maxBytes;
     const pool = new PoolResource(device, { maxCachedBytes: 8 * maxBytes });
-    const arena = new ArenaResource(device, { slabBytes });
+    const arena = (this.arena = new ArenaResource(device, { slabBytes: maxSlots * maxBytes }));
     this.resources = [
       new LimitResource(pool, { maxBytes: 2 ** 30 }),
       new ArenaResource(pool, { slabBytes }),
@@ -49,34 +78,31 @@ export class Machine {
     ];
   }
 
-  get recordingInto() {
-    return this.#encoder !== undefined;
-  }
-
-  step(name: string, dice: Dice) {
+  /** Gives a promise if the program waits at this step. Awaiting any other would end its task. */
+  step(name: string, dice: Dice): Promise<unknown> | void {
     this.operations++;
-    if (this.slots.length === 0) this.allocate(dice);
-    else if (name in OPERATIONS) {
-      // Few operands make neighbours on the same buffers, which a batch merges.
-      const operands = [dice.pick(this.slots), dice.pick(this.slots)];
-      for (let turn = dice.size(3); turn >= 0; turn--) {
-        if (turn > 0) this.operations++;
-        let next = 0;
-        const view = (Type) => this.#view(operands[next++ % 2], Type, dice);
-        OPERATIONS[name](view, dice, this.#pickPolicy(dice));
-      }
-    } else this[name](dice);
+    this.lanes.tick(dice);
+    if (this.slots.length === 0) return this.allocate(dice);
+    if (name in this) return this[name](dice);
+    const lane = this.lanes.pick(dice, name === 'encode' || name === 'pass');
+    const context = this.#context(lane, dice);
+    if (!context) return;
+    if (name in BURSTS) this.operations += BURSTS[name](context, dice) - 1;
+    else if (name in USERS_WORK) USERS_WORK[name](context, dice);
+    else this.#operate(name, context, dice);
   }
 
   allocate(dice: Dice, source: any = dice.pick([this.device, this.device, ...this.resources])) {
-    if (this.slots.length >= MAX_SLOTS) this.dispose(dice);
+    if (this.slots.length >= this.maxSlots) this.dispose(dice);
     const make: any = dice.pick([makeUnique, makeShared]);
     const length = this.maxBytes - dice.size(this.maxBytes);
-    const options: any = { policy: this.#pickPolicy(dice) };
+    const lane = this.lanes.pick(dice);
+    const options: any = { policy: lane.policy };
     if (source === this.device) options.deleter = this.#deleter();
     const zeroed = dice.oneIn(2);
     const bytes = zeroed ? new Uint8Array(length) : dice.bytes(length);
     const owner = zeroed ? make(source, Uint8Array, length, options) : make(source, bytes, options);
+    this.lanes.noteBirth(lane, bytes);
     this.slots.push({ owner, bytes });
   }
 
@@ -88,7 +114,7 @@ export class Machine {
 
   clone(dice: Dice) {
     const { owner, bytes } = dice.pick(this.slots);
-    if (!(owner instanceof SharedDevicePtr) || this.slots.length >= MAX_SLOTS) return;
+    if (!(owner instanceof SharedDevicePtr) || this.slots.length >= this.maxSlots) return;
     this.slots.push({ owner: dice.oneIn(2) ? owner.clone() : owner.weak().lock(), bytes });
   }
 
@@ -105,36 +131,46 @@ export class Machine {
     this.slots.splice(dice.below(this.slots.length), 1)[0].owner.dispose();
   }
 
-  /** A command of the user's own, in the order of the policy. */
-  encode(dice: Dice) {
-    const { owner, bytes } = dice.pick(this.slots);
-    const size = 4 * dice.size(Math.floor(bytes.length / 4));
-    const clear = (encoder) => encoder.clearBuffer(owner.buffer, owner.offset, size);
-    if (this.#policy instanceof Batch) this.#policy.encode(clear);
-    else if (this.#encoder) clear(this.#encoder);
-    else {
-      const encoder = this.device.createCommandEncoder();
-      clear(encoder);
-      this.device.queue.submit([encoder.finish()]);
-    }
-    bytes.fill(0, 0, size);
-  }
-
   read(dice: Dice) {
-    if (!this.#encoder) this.#check(this.#view(dice.pick(this.slots), dice.pick(ALL_TYPES), dice));
+    for (let turn = dice.size(3); turn >= 0; turn--) {
+      const { owner, bytes } = dice.pick(this.slots);
+      if (!this.lanes.canRead(bytes)) continue;
+      this.#check(ModelView.random(owner, bytes, dice.pick(ALL_TYPES), dice));
+    }
   }
 
   changePolicy(dice: Dice) {
-    this.#endPolicy();
-    const kind = dice.below(5);
-    if (kind === 1) this.#encoder = this.device.createCommandEncoder();
-    if (kind === 1) this.#policy = recordInto(this.device, this.#encoder);
-    if (kind > 1) this.#policy = new Batch(this.device);
+    this.lanes.setPolicy(dice.pick(this.#policies));
+  }
+
+  toggleAttach() {
+    this.lanes.setAttached(!this.lanes.attached);
+  }
+
+  writeBuffer(dice: Dice) {
+    const context = this.lanes.attached && this.#context(this.lanes.direct, dice);
+    if (context) writeBuffer(context, dice);
+  }
+
+  openEncoder() {
+    this.lanes.openEncoder();
+  }
+
+  submitEncoders(dice: Dice) {
+    this.lanes.submitEncoders(dice);
+  }
+
+  pause(dice: Dice) {
+    return dice.pick<() => Promise<unknown>>([
+      () => Promise.resolve(),
+      () => new Promise((resolve) => setTimeout(resolve)),
+      () => this.device.queue.onSubmittedWorkDone(),
+    ])();
   }
 
   /** Reads everything, and rejects if a byte of any read so far was wrong. */
   async verify() {
-    this.#endPolicy();
+    this.lanes.settle();
     for (const { owner, bytes } of this.slots) {
       this.#check(new ModelView(owner, bytes, [...bytes.keys()]));
     }
@@ -144,30 +180,42 @@ export class Machine {
   }
 
   [Symbol.dispose]() {
-    this.#endPolicy();
+    this.lanes.settle();
     for (const { owner } of this.slots.splice(0)) owner.dispose();
     for (const resource of this.resources) resource.dispose();
+    this.lanes.setAttached(false);
   }
 
-  #view({ owner, bytes }: Slot, Type, dice: Dice) {
-    return ModelView.random(owner, bytes, Type, dice);
+  #context(lane: Lane, dice: Dice): Context | undefined {
+    const { device, lanes, resources } = this;
+    const usable = this.slots.filter(({ bytes }) => lanes.canUse(lane, bytes));
+    if (usable.length === 0) return undefined;
+    const pick = () => {
+      const { owner, bytes } = dice.pick(usable);
+      lanes.noteUse(lane, bytes);
+      return { pointer: owner, bytes };
+    };
+    return { device, lane, sources: [device, ...resources], pick };
+  }
+
+  #operate(name: string, { lane, pick }: Context, dice: Dice) {
+    // Few operands make neighbours on the same buffers, which a batch merges.
+    const operands = [pick(), pick()];
+    for (let turn = dice.size(3); turn >= 0; turn--) {
+      if (turn > 0) this.operations++;
+      let next = 0;
+      const view = (Type) => {
+        const { pointer, bytes } = operands[next++ % 2];
+        return ModelView.random(pointer, bytes, Type, dice);
+      };
+      lane.apply(OPERATIONS[name](view, dice, lane.policy));
+    }
   }
 
   #check(view: ModelView) {
     const expected = view.get();
     const read = view.pointer.read().then((actual: any) => assertSameBytes(actual, expected));
     this.#reads.push(read.catch((error) => (this.#wrong ??= error)));
-  }
-
-  /** A call without a policy keeps its place among a batch's, but not among an encoder's. */
-  #pickPolicy(dice: Dice) {
-    return this.#encoder || !dice.oneIn(8) ? this.#policy : undefined;
-  }
-
-  #endPolicy() {
-    if (this.#encoder) this.device.queue.submit([this.#encoder.finish()]);
-    this.#policy?.dispose();
-    this.#policy = this.#encoder = undefined;
   }
 
   #deleter() {

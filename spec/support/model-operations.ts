@@ -1,18 +1,19 @@
 import { convert, copy, fill, swap, type ExecutionPolicy } from 'gpu-ptr';
 import { ALL_TYPES, BIGINT_TYPES, INTEGER_TYPES, NUMBER_TYPES } from './bytes.js';
 import type { Dice } from './dice.js';
+import type { Effect } from './model-lanes.js';
 import type { ModelView } from './model-view.js';
 
-type Operation = (view: (Type) => ModelView, dice: Dice, policy?: ExecutionPolicy) => void;
+type Operation = (view: (Type) => ModelView, dice: Dice, policy?: ExecutionPolicy) => Effect;
 
-/** Each does one random thing, to the GPU and to the oracle. `view` gives an operand. */
+/** Each does one random thing to the GPU, and gives its effect on the oracle. `view` gives an operand. */
 export const OPERATIONS: Record<string, Operation> = {
   copy(view, dice, policy) {
     const Type = dice.pick(ALL_TYPES);
     const [whole, to] = [view(Type), view(Type)];
     const from = whole.slice(0, Math.min(whole.length, to.length));
     copy(from.pointer, to.pointer, policy);
-    to.set(from.get());
+    return () => to.set(from.get());
   },
 
   // To integers, since a NaN's payload is free to change.
@@ -21,7 +22,7 @@ export const OPERATIONS: Record<string, Operation> = {
     const [whole, to] = [view(dice.pick(NUMBER_TYPES)), view(Type)];
     const from = whole.slice(0, Math.min(whole.length, to.length));
     convert(from.pointer, to.pointer, policy);
-    to.set(new Type(from.get()));
+    return () => to.set(new Type(from.get()));
   },
 
   upload(view, dice, policy) {
@@ -29,8 +30,9 @@ export const OPERATIONS: Record<string, Operation> = {
     const to = view(Type);
     const data = new Type(dice.bytes(to.pointer.byteLength).buffer);
     copy(data, to.pointer, policy);
-    to.set(data);
+    const captured = new Uint8Array(data.buffer).slice();
     new Uint8Array(data.buffer).fill(0xee);
+    return () => to.set(captured);
   },
 
   fill(view, dice, policy) {
@@ -39,7 +41,7 @@ export const OPERATIONS: Record<string, Operation> = {
     const number = dice.below(2 ** 32) - 2 ** 31;
     const value = BIGINT_TYPES.includes(Type) ? BigInt(number) * 0x10001n : number / 8;
     fill(to.pointer, value, policy);
-    to.set(new Type(to.length).fill(value));
+    return () => to.set(new Type(to.length).fill(value));
   },
 
   pattern(view, dice, policy) {
@@ -49,16 +51,19 @@ export const OPERATIONS: Record<string, Operation> = {
     while (byteLength % period !== 0) period--;
     const pattern = dice.bytes(period);
     fill(to.pointer, pattern, policy);
-    to.set(new Uint8Array(byteLength).map((_, at) => pattern[at % period]));
+    return () => to.set(new Uint8Array(byteLength).map((_, at) => pattern[at % period]));
   },
 
   swap(view, dice, policy) {
     const Type = dice.pick(ALL_TYPES);
     const [a, b] = [view(Type), view(Type)];
-    if (a.length === 0 || b.length === 0) return;
-    const [left, right] = [a.slice(0, 1).get(), b.slice(0, 1).get()];
+    if (a.length === 0 || b.length === 0) return () => {};
+    const firsts = [a.slice(0, 1), b.slice(0, 1)];
     swap(a.pointer.at(0), b.pointer.at(0), policy);
-    a.set(right);
-    b.set(left);
+    return () => {
+      const [left, right] = firsts.map((first) => first.get());
+      a.set(right);
+      b.set(left);
+    };
   },
 };

@@ -3,11 +3,16 @@ import type { Dice } from './dice.js';
 
 /** A pointer beside its oracle: the host bytes of its allocation, and which elements it covers. */
 export class ModelView {
+  /** The oracle may be used after the memory is freed, when the pointer would throw. */
+  readonly #type;
+
   constructor(
     readonly pointer: DevicePtr<any>,
     readonly bytes: Uint8Array,
     readonly indices: number[],
-  ) {}
+  ) {
+    this.#type = pointer.type;
+  }
 
   /** A view of any regular layout, cut from the bytes at `base`. */
   static random(base: DevicePtr<Uint8Array>, bytes: Uint8Array, Type, dice: Dice): ModelView {
@@ -55,7 +60,7 @@ export class ModelView {
 
   /** The oracle's elements, packed. They move as bytes, so that NaNs keep their payloads. */
   get() {
-    const array = new this.pointer.type(this.length);
+    const array = new this.#type(this.length);
     const packed = new Uint8Array(array.buffer);
     this.#eachByte(packed.length, (at, address) => (packed[at] = this.bytes[address]));
     return array as any;
@@ -67,7 +72,7 @@ export class ModelView {
   }
 
   #eachByte(count: number, visit: (at: number, address: number) => void) {
-    const size = this.pointer.type.BYTES_PER_ELEMENT;
+    const size = this.#type.BYTES_PER_ELEMENT;
     for (let at = 0; at < count; at++) {
       visit(at, this.indices[Math.floor(at / size)] * size + (at % size));
     }
