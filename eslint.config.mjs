@@ -4,7 +4,9 @@ import tseslint from 'typescript-eslint';
 
 // A layer imports only from the rows below it.
 const LAYERS = [
+  ['playwright', 'eslint'],
   ['testing', 'node'],
+  ['containers'],
   ['algorithms'],
   ['owners'],
   ['pointers'],
@@ -28,7 +30,7 @@ const layering = LAYERS.flatMap((row, rank) =>
     const patterns = [
       { regex: `\\.\\./(${forbidden.join('|')})`, message: 'Import only from lower layers.' },
     ];
-    if (layer !== 'node') {
+    if (!['node', 'playwright', 'eslint'].includes(layer)) {
       patterns.push({ regex: '^[^.]', allowTypeImports: true, message: 'Depend on nothing.' });
     }
     return {
@@ -58,7 +60,7 @@ export default defineConfig(
   },
   {
     files: ['lib/**'],
-    ignores: ['lib/node/**'],
+    ignores: ['lib/{node,playwright,eslint}/**'],
     rules: {
       'no-restricted-globals': [
         'error',

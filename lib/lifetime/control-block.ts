@@ -38,6 +38,11 @@ export class ControlBlock<R extends object = object> implements Watcher {
     readonly deleter: ((resource: never) => unknown) | null,
   ) {}
 
+  /** What kind of resource it is, for leak reports. */
+  get kind(): 'buffer' | 'texture' | 'query-set' | 'handle' {
+    return 'buffer';
+  }
+
   /** Starts its life. The finalizer steps in if the token is collected before `free`. */
   start(allocatedAt: string): Token {
     const token = {};

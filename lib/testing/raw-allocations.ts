@@ -1,8 +1,8 @@
+import { textureBytes } from '../core/texture-formats.js';
 import { MADE_BY_LIBRARY } from '../device/device-buffer.js';
 import { patch, type Method } from '../device/patch.js';
 import { Holder, Memory, type Ledger } from './ledger.js';
 import { stackAbove } from './stacks.js';
-import { textureBytes } from './texture-bytes.js';
 
 type Raw = GPUBuffer | GPUTexture;
 
