@@ -7,9 +7,12 @@
 
 import './core/disposal.js';
 
+export { DeviceVector, type VectorOptions } from './containers/device-vector.js';
+
 export { bindGroup, type BindGroupOptions } from './algorithms/bind-group.js';
 export type { BindingResource } from './algorithms/bindings.js';
 export { convert, copy, type ConvertSource, type CopySource } from './algorithms/copy.js';
+export { copyStream, type ByteStream, type StreamOptions } from './algorithms/copy-stream.js';
 export { dispatch, type DispatchResource, type Workgroups } from './algorithms/dispatch.js';
 export { fill } from './algorithms/fill.js';
 export { precompile, type PrecompileOptions } from './algorithms/precompile.js';
@@ -18,6 +21,8 @@ export { swapRanges } from './algorithms/swap-ranges.js';
 export { uninitializedCopy, uninitializedCopyN } from './algorithms/uninitialized-copy.js';
 
 export type { DeviceOwner } from './owners/device-owner.js';
+export type { HandleOptions, HandleOwner } from './owners/handle-owner.js';
+export { SharedHandle, UniqueHandle, WeakHandle } from './owners/handles.js';
 export { makeShared, makeUnique } from './owners/make.js';
 export { DeviceAllocator, free, malloc } from './owners/malloc.js';
 export type { AdoptOptions, AllocateOptions, MakeOptions } from './owners/options.js';
@@ -29,9 +34,11 @@ export { DeviceReference, swap } from './pointers/device-reference.js';
 export type { BorrowOptions } from './pointers/foreign.js';
 export type { Mapping } from './pointers/mapping.js';
 export type { ReadonlyDevicePtr } from './pointers/readonly-device-ptr.js';
+export { texels, type TexelView } from './pointers/texel-view.js';
 export type { Pitch } from './pointers/views.js';
+export type { TexelOptions } from './transfer/texel-box.js';
 
-export { ArenaResource, type ArenaOptions } from './memory/arena-resource.js';
+export { ArenaResource, type ArenaOptions, type ReserveOptions } from './memory/arena-resource.js';
 export { DeviceResource } from './memory/device-resource.js';
 export { LimitResource, type LimitOptions } from './memory/limit-resource.js';
 export type {

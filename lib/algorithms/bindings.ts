@@ -1,5 +1,6 @@
 // Checks what users give to `dispatch` and `bindGroup`, and finds the cached bind group for it.
 
+import type { WrittenTexture } from '../commands/command.js';
 import { Allocation } from '../commands/region.js';
 import { WORD } from '../core/alignment.js';
 import { BufferUsage } from '../core/buffer-usage.js';
@@ -9,13 +10,25 @@ import { DeviceBuffer } from '../device/device-buffer.js';
 import type { DeviceState } from '../device/device-state.js';
 import { BindGroups } from '../kernels/bind-groups.js';
 import { hasOwner } from '../lifetime/control-block.js';
+import { ownedByHandle } from '../lifetime/ownership.js';
+import type { HandleOwner } from '../owners/handle-owner.js';
 import { bindingSize, checkBindingRange } from '../pointers/binding.js';
 import { isPointer, liveRegion } from '../pointers/device-ptr.js';
 import type { ReadonlyDevicePtr } from '../pointers/readonly-device-ptr.js';
 import { checkUnmapped } from '../transfer/staging.js';
 
-/** What can be bound: a pointer, or whatever `createBindGroup` takes. `undefined` skips a binding. */
-export type BindingResource = ReadonlyDevicePtr | GPUBindingResource | undefined;
+/**
+ * What can be bound: a pointer, a vector, whatever `createBindGroup` takes, or a handle of that.
+ * `undefined` skips a binding.
+ */
+export type BindingResource =
+  | ReadonlyDevicePtr
+  | GPUBindingResource
+  | Pick<HandleOwner<GPUBindingResource>, 'value' | 'get'>
+  | undefined;
+
+/** The texture usages TEXTURE_BINDING and STORAGE_BINDING. */
+const BINDABLE_TEXTURE = 0x4 | 0x8;
 
 /** @internal A checked range of a buffer. */
 export class BufferBinding {
@@ -32,7 +45,10 @@ export class BufferBinding {
 export class ObjectBinding {
   constructor(
     readonly resource: GPUBindingResource,
-    readonly isTexture: boolean,
+    /** The texture that a shader could write through it. */
+    readonly texture: WrittenTexture,
+    /** Whether the user could destroy that texture without the library knowing. */
+    readonly canChangeUnseen: boolean,
   ) {}
 }
 
@@ -58,6 +74,14 @@ export function checkBinding(device: DeviceState, value: unknown): Binding {
     checkUnmapped(region);
     return new BufferBinding(buffer, layout.byteOffset, size, allocation);
   }
+  const owned = ownedByHandle(value);
+  if (owned && owned.control.device !== device) {
+    fail('usage', `${named(owned.control.label)} is on another device.`);
+  }
+  return checkRawBinding(device, owned ? owned.target : value, owned !== undefined);
+}
+
+function checkRawBinding(device: DeviceState, value: unknown, isOwned: boolean): Binding {
   if (isBuffer(value)) return checkRawRange(device, { buffer: value });
   if (isBuffer((value as GPUBufferBinding | null)?.buffer)) {
     return checkRawRange(device, value as GPUBufferBinding);
@@ -66,7 +90,15 @@ export function checkBinding(device: DeviceState, value: unknown): Binding {
     (value as object | null)?.constructor?.name ?? '',
   )?.[1];
   if (!kind) wrongType('the resource', 'a pointer, or something that WebGPU can bind', value);
-  return new ObjectBinding(value as GPUBindingResource, kind !== 'Sampler');
+  const resource = value as GPUBindingResource;
+  if (kind === 'Sampler') return new ObjectBinding(resource, null, false);
+  if (kind !== 'Texture') return new ObjectBinding(resource, 'unknown', true);
+  const texture = value as GPUTexture;
+  if (!(texture.usage & BINDABLE_TEXTURE)) {
+    const why = 'it has neither TEXTURE_BINDING nor STORAGE_BINDING usage';
+    fail('usage', `Cannot bind ${named(texture.label)}: ${why}.`);
+  }
+  return new ObjectBinding(resource, texture, !isOwned);
 }
 
 function checkRawRange(device: DeviceState, range: GPUBufferBinding): BufferBinding {

@@ -4,8 +4,10 @@ import type { Policy } from '../execution/policy.js';
 import type { DevicePtr } from '../pointers/device-ptr.js';
 import type { ConvertibleTo } from '../pointers/device-reference.js';
 import type { ReadonlyDevicePtr } from '../pointers/readonly-device-ptr.js';
+import { TexelView } from '../pointers/texel-view.js';
 import { checkSameType } from '../transfer/operations.js';
-import { operandOf, sourceOf } from './operands.js';
+import { copyWithTexels } from './copy-texels.js';
+import { operandOf, roomOf, sourceOf } from './operands.js';
 import { route } from './route.js';
 
 /** What can be copied to elements of `T` as it is. */
@@ -71,6 +73,30 @@ export function copy<T extends TypedArray, Source extends CopySource<T>>(
 export function copy<
   Source extends ReadonlyDevicePtr | HostData | Values<number | bigint | boolean>,
 >(source: Source, destination: UntypedDestination<Source>, policy?: Policy): Promise<void>;
+/**
+ * Copies to texels, from bytes of any element type or from other texels. Plain numbers count as bytes.
+ *
+ * @throws `range` unless the source has exactly the view's `byteLength`, and `usage` if WebGPU cannot
+ * copy into the texture.
+ */
+export function copy(
+  source: TexelView | ReadonlyDevicePtr | TypedArray | RawBytes | Values<number>,
+  destination: TexelView,
+  policy?: Policy,
+): void;
+/**
+ * Copies the packed bytes of texels to the start of a pointer of any element type.
+ *
+ * @throws `range` unless they fit and make whole elements, and `usage` if WebGPU cannot copy out of
+ * the texture.
+ */
+export function copy(source: TexelView, destination: DevicePtr, policy?: Policy): void;
+/** Copies the packed bytes of texels to the host. The promise resolves when they have been written. */
+export function copy(
+  source: TexelView,
+  destination: TypedArray | RawBytes | number[],
+  policy?: Policy,
+): Promise<void>;
 /** No call fits this signature. It is there to name the two types in the compiler's message. */
 export function copy<Source, Destination>(
   source: Source,
@@ -78,8 +104,11 @@ export function copy<Source, Destination>(
   policy?: Policy,
 ): never;
 export function copy(source: unknown, destination: unknown, policy?: Policy): Promise<void> | void {
+  if (destination instanceof TexelView || source instanceof TexelView) {
+    return copyWithTexels(source, destination, policy);
+  }
   const to = operandOf('the destination', destination);
-  const from = sourceOf(source, to);
+  const from = sourceOf(source, roomOf(to));
   checkSameType(from, to);
   return route(from, to, policy, false);
 }
@@ -110,5 +139,5 @@ export function convert(
   policy?: Policy,
 ): Promise<void> | void {
   const to = operandOf('the destination', destination);
-  return route(sourceOf(source, to), to, policy, true);
+  return route(sourceOf(source, roomOf(to)), to, policy, true);
 }

@@ -126,7 +126,7 @@ function checkWorkgroups(device: DeviceState, workgroups: unknown): Grid {
 /** Whether the user could destroy or map it before a gathered submit, with the library unaware. */
 function canChangeUnseen(argument: Argument): boolean {
   if (argument instanceof BufferBinding) return argument.allocation!.canChangeUnseen;
-  return argument instanceof ObjectBinding && argument.isTexture;
+  return argument instanceof ObjectBinding && argument.canChangeUnseen;
 }
 
 function beforeChange(argument: Argument): void {
@@ -159,7 +159,7 @@ class DispatchCommand implements Command {
     for (const group of groups) {
       for (const binding of group ?? []) {
         if (binding instanceof ObjectBinding) {
-          if (binding.isTexture) visitor.textures?.();
+          if (binding.texture) visitor.textures?.(binding.texture);
         } else if (binding?.allocation) {
           visitor.write(binding.allocation, binding.offset, binding.offset + binding.size);
         }

@@ -4,8 +4,10 @@ import type { AnyArray, ElementOf, TypedArray } from '../core/element-types.js';
 import { bytesOf, checkScalar, isBinary, type RawBytes } from '../core/host-data.js';
 import { targetOf, type Policy } from '../execution/policy.js';
 import { DevicePtr, liveRegion } from '../pointers/device-ptr.js';
+import { TEXEL_BOX, TexelView } from '../pointers/texel-view.js';
 import { checkPattern, fillWithPattern, fillWithValue } from '../transfer/operations.js';
 import { tiled } from '../transfer/record-fill.js';
+import { fillTexels } from '../transfer/texel-operations.js';
 
 /**
  * Sets every element to a value, converted as a typed array would. Or repeats a pattern: the bytes
@@ -16,6 +18,21 @@ export function fill<T extends TypedArray>(
   destination: DevicePtr<T> | T,
   valueOrPattern: ElementOf<T> | TypedArray | RawBytes,
   policy?: Policy,
+): void;
+/**
+ * Sets every texel to the bytes of one, or every block of a compressed format. 0 clears them.
+ *
+ * @throws `range` for any other number of bytes, and `usage` if WebGPU cannot copy into the texture.
+ */
+export function fill(
+  destination: TexelView,
+  texel: TypedArray | RawBytes | 0,
+  policy?: Policy,
+): void;
+export function fill(
+  destination: DevicePtr | TypedArray | TexelView,
+  valueOrPattern: unknown,
+  policy?: Policy,
 ): void {
   const pattern =
     typeof valueOrPattern === 'object' && isBinary(valueOrPattern) && bytesOf(valueOrPattern);
@@ -23,6 +40,12 @@ export function fill<T extends TypedArray>(
     if (pattern) fillWithPattern(liveRegion(destination), pattern, policy);
     else fillWithValue(liveRegion(destination), valueOrPattern, policy);
     return;
+  }
+  if (destination instanceof TexelView) {
+    const box = destination[TEXEL_BOX]();
+    const texel = valueOrPattern === 0 ? new Uint8Array(box.block.byteLength) : pattern;
+    if (!texel) wrongType('the texel', 'its bytes in a typed array, or 0', valueOrPattern);
+    return fillTexels(box, texel, policy);
   }
   const type =
     typeOfArray(destination) ??

@@ -40,15 +40,14 @@ export function operandOf(name: string, value: unknown): Operand {
 
 /**
  * As `operandOf`, for the source of a copy, which may also be any iterable. At most `count` values
- * are taken from that. With no count, one that is longer than the destination is refused.
+ * are taken from that. With no count, one that is longer than `room` is refused.
  */
-export function sourceOf(value: unknown, destination: Operand, count?: number): Operand {
+export function sourceOf(value: unknown, room: number, count?: number): Operand {
   if (isPointer(value)) return liveRegion(value);
   if (!isOtherIterable(value)) return operandOf('the source', value);
-  const room = lengthOf(destination, destination.type ?? UINT8);
   const values: number[] = [];
   for (const element of count === 0 ? [] : value) {
-    if (values.length === room) {
+    if (values.length >= room) {
       fail(
         'range',
         `The source has more than the ${room} elements that the destination has room for.`,
@@ -84,6 +83,11 @@ export function fallbackType(source: HostOperand, destination: HostOperand): Ele
 export function lengthOf(operand: Operand, type: ElementInfo): number {
   if (operand instanceof Region) return operand.length;
   return operand.values ? operand.values.length : operand.data.byteLength / type.size;
+}
+
+/** How many values a destination has room for, counting raw bytes one by one. */
+export function roomOf(destination: Operand): number {
+  return lengthOf(destination, destination.type ?? UINT8);
 }
 
 /** The first `length` elements of a source. */

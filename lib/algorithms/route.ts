@@ -11,9 +11,11 @@ import {
   type HostSystem,
   type System,
 } from '../core/systems.js';
+import type { DeviceState } from '../device/device-state.js';
 import { ExecutionPolicy, targetOf, type Policy } from '../execution/policy.js';
 import { Timeline } from '../execution/timeline.js';
 import type { ReadonlyDevicePtr } from '../pointers/readonly-device-ptr.js';
+import { TexelView } from '../pointers/texel-view.js';
 import { download } from '../transfer/download.js';
 import { checkRoom, copyRegion, uploadRegion } from '../transfer/operations.js';
 import { dataAs, fallbackType, isOtherIterable, lengthOf, operandOf, store } from './operands.js';
@@ -24,9 +26,9 @@ type MaybePolicy = Policy | undefined;
 /** A copy to host data gives a promise, and every other gives nothing. */
 type Outcome = Promise<void> | void;
 
-/** What has a system: a pointer, host data, a policy, or the device's or the host's system itself. */
+/** What has a system: a pointer, texels, host data, a policy, or the device's or the host's system itself. */
 export type SystemOperand =
-  ReadonlyDevicePtr | HostData | Iterable<unknown> | ExecutionPolicy | System;
+  ReadonlyDevicePtr | TexelView | HostData | Iterable<unknown> | ExecutionPolicy | System;
 
 /**
  * Where a copy between the two would run: `deviceSystem`, `hostSystem`, or a `CrossSystem` from one
@@ -45,6 +47,7 @@ export function selectSystem(
 
 function systemOfAny(name: string, value: unknown): System {
   if (value === deviceSystem || value === hostSystem) return value as System;
+  if (value instanceof TexelView) return deviceSystem;
   if (value instanceof ExecutionPolicy) return value.system;
   return isOtherIterable(value) ? hostSystem : systemOf(operandOf(name, value));
 }
@@ -96,11 +99,7 @@ function fromHost(
 function toHost(source: Region, destination: Operand, policy: MaybePolicy): Outcome {
   if (destination instanceof Region) return copyRegion(source, destination, policy);
   const { type, length, layout } = source;
-  checkWritable(destination);
-  const target = targetOf(policy, source.device);
-  if (target && !(target instanceof Timeline)) {
-    fail('usage', 'A recordInto policy cannot read to the host. Copy to download staging instead.');
-  }
+  checkCanDownload(destination, source.device, policy);
   checkRoom(length, Math.floor(lengthOf(destination, destination.type ?? type)), 'host data');
   if (destination.data && (destination.type ?? type) === type) {
     return download(source, bytesOf(destination.data), () => undefined);
@@ -125,6 +124,19 @@ function withinHost(
   checkRoom(length, Math.floor(lengthOf(destination, type)), 'host data');
   store(bytesOf(dataAs(source, type, 'host data', converting)), type, destination);
   return Promise.resolve();
+}
+
+/** @internal */
+export function checkCanDownload(
+  destination: HostOperand,
+  device: DeviceState,
+  policy: MaybePolicy,
+): void {
+  checkWritable(destination);
+  const target = targetOf(policy, device);
+  if (target && !(target instanceof Timeline)) {
+    fail('usage', 'A recordInto policy cannot read to the host. Copy to download staging instead.');
+  }
 }
 
 function checkWritable(destination: HostOperand): void {

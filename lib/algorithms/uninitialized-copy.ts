@@ -60,7 +60,7 @@ function convertAndAdvance(
   const to = operandOf('the destination', destination);
   const type = to.type ?? wrongType('the destination', 'a DevicePtr or a typed array', destination);
   targetOf(policy, null);
-  const source = sourceOf(given, to, wanted);
+  const source = sourceOf(given, lengthOf(to, type), wanted);
   const available = lengthOf(source, source.type ?? type);
   const count =
     wanted === undefined ? available : checkInteger('count', wanted, 0, Math.floor(available));

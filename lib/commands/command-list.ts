@@ -1,5 +1,5 @@
 import type { DeviceBuffer } from '../device/device-buffer.js';
-import type { AccessVisitor, Command } from './command.js';
+import type { AccessVisitor, Command, ReadOrigin, WrittenTexture } from './command.js';
 import type { PassEncoder } from './pass-encoder.js';
 import { RangeCopy } from './ranges.js';
 import type { Allocation } from './region.js';
@@ -12,7 +12,7 @@ export class CommandList {
   unmergedCount = 0;
   /** The bytes that those write, which is a measure of how long they keep the GPU busy. */
   workBytes = 0;
-  readonly #reads: { allocation: Allocation; position: number }[] = [];
+  readonly #reads: { origin: ReadOrigin; position: number }[] = [];
   #touched: Touched | null = null;
 
   add(command: Command, workBytes = 0): void {
@@ -26,9 +26,9 @@ export class CommandList {
     for (const step of schedule(this.commands, pass.device.limits)) step.encode(pass);
   }
 
-  /** Notes that a read of `allocation` comes at this point, and will fail if the submit does. */
-  noteRead(allocation: Allocation): void {
-    this.#reads.push({ allocation, position: this.commands.length });
+  /** Notes that a read comes at this point, and will fail if the submit does. */
+  noteRead(origin: ReadOrigin): void {
+    this.#reads.push({ origin, position: this.commands.length });
   }
 
   footprint(): Footprint {
@@ -37,9 +37,9 @@ export class CommandList {
     const visitUpTo = (end: number): void => {
       while (next < end) this.commands[next++]!.visit(footprint);
     };
-    for (const { allocation, position } of this.#reads) {
+    for (const { origin, position } of this.#reads) {
       visitUpTo(position);
-      footprint.noteRead(allocation);
+      footprint.noteRead(origin);
     }
     visitUpTo(this.commands.length);
     return footprint;
@@ -75,6 +75,9 @@ class Touched implements AccessVisitor {
   }
 }
 
+type FootprintEvent =
+  Allocation | { readonly written: NonNullable<WrittenTexture> } | { readonly read: ReadOrigin };
+
 /**
  * What a list touches, which is all that is kept of it until WebGPU says whether its submit failed.
  * Entries may repeat: a set would cost more in every submit than it saved in one that fails.
@@ -82,7 +85,7 @@ class Touched implements AccessVisitor {
 export class Footprint implements AccessVisitor {
   readonly sources: DeviceBuffer[] = [];
   /** What it writes, and the reads that share its submit, in the order they were called. */
-  readonly events: (Allocation | { readonly read: Allocation })[] = [];
+  readonly events: FootprintEvent[] = [];
   /** Whether a user's own pass is among the commands, so that more may be written than is known. */
   hasUsersPass = false;
   #lastSource: DeviceBuffer | null = null;
@@ -96,18 +99,22 @@ export class Footprint implements AccessVisitor {
     if (allocation !== this.#lastWritten) this.events.push((this.#lastWritten = allocation));
   }
 
+  textures(written: WrittenTexture): void {
+    if (written) this.events.push({ written });
+  }
+
   anything(): void {
     this.hasUsersPass = true;
   }
 
-  noteRead(read: Allocation): void {
+  noteRead(read: ReadOrigin): void {
     this.events.push({ read });
     this.#lastWritten = null;
   }
 
   /** Every buffer that is read or written. */
   buffers(): Set<DeviceBuffer> {
-    const written = this.events.flatMap((event) => ('read' in event ? [] : event.buffer));
+    const written = this.events.flatMap((event) => ('buffer' in event ? event.buffer : []));
     return new Set([...this.sources, ...written]);
   }
 }

@@ -1,12 +1,25 @@
+import type { DeviceState } from '../device/device-state.js';
 import type { PassEncoder } from './pass-encoder.js';
 import type { Allocation, Region } from './region.js';
+
+/** The texture that a command writes. It is null for none, and WebGPU does not say what a view is of. */
+export type WrittenTexture = GPUTexture | 'unknown' | null;
+
+export interface NamedTexture {
+  readonly device: DeviceState;
+  readonly texture: GPUTexture;
+  readonly label: string;
+}
+
+/** What a read brings to the host, and so has to hear of if a write to it was lost. */
+export type ReadOrigin = Allocation | NamedTexture;
 
 /** Hears what a command touches. Addresses count bytes from the start of the buffer. */
 export interface AccessVisitor {
   read(allocation: Allocation, start: number, end: number): void;
   write(allocation: Allocation, start: number, end: number): void;
-  /** It uses textures. WebGPU does not say which texture a view is of, so all count as one. */
-  textures?(): void;
+  /** It uses textures. For the order of commands, all textures count as one. */
+  textures?(written: WrittenTexture): void;
   /** It may touch anything, as a user's own pass may. */
   anything?(): void;
 }

@@ -62,6 +62,10 @@ export function isBuffer(value: unknown): value is GPUBuffer {
   return hasMethod(value, 'getMappedRange');
 }
 
+export function isTexture(value: unknown): value is GPUTexture {
+  return hasMethod(value, 'createView') && 'mipLevelCount' in (value as object);
+}
+
 export function checkDevice(value: unknown): GPUDevice {
   return isDevice(value) ? value : wrongType('the device', 'a GPUDevice', value);
 }

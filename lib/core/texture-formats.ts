@@ -1,3 +1,12 @@
+// The sizes of texture formats, from the tables in the WebGPU specification.
+
+/** The least that a format stores: one texel, or for a compressed format a rectangle of them. */
+export interface TexelBlock {
+  readonly width: number;
+  readonly height: number;
+  readonly byteLength: number;
+}
+
 /** The bytes of one block of each family of formats that its name does not spell out. */
 const BLOCK_BYTES: readonly [RegExp, number][] = [
   [/^(bc1|bc4|etc2-rgb8|eac-r11)/, 8],
@@ -8,27 +17,37 @@ const BLOCK_BYTES: readonly [RegExp, number][] = [
   [/^(depth|rgb9e5|rgb10a2|rg11b10)/, 4],
 ];
 
-/** The bytes of a texture's texels. A driver's padding, which WebGPU hides, comes on top. */
-export function textureBytes(texture: GPUTexture): number {
-  const { format, width, height, depthOrArrayLayers, dimension } = texture;
-  const [blockWidth, blockHeight] = blockSize(format);
-  let blocks = 0;
-  for (let level = 0; level < texture.mipLevelCount && level < 32; level++) {
-    const shrunk = (size: number): number => Math.max(size >>> level, 1);
-    const depth = dimension === '3d' ? shrunk(depthOrArrayLayers) : depthOrArrayLayers;
-    blocks +=
-      Math.ceil(shrunk(width) / blockWidth) * Math.ceil(shrunk(height) / blockHeight) * depth;
-  }
-  return blocks * blockBytes(format) * texture.sampleCount;
-}
-
-function blockSize(format: string): [number, number] {
-  const [, width = 4, height = 4] = /^astc-(\d+)x(\d+)/.exec(format) ?? [];
-  return /^(bc|etc2|eac|astc)/.test(format) ? [Number(width), Number(height)] : [1, 1];
-}
-
-function blockBytes(format: string): number {
+export function texelBlock(format: string): TexelBlock {
+  const side = /^(bc|etc2|eac)/.test(format) ? 4 : 1;
+  const [, width = side, height = side] = /^astc-(\d+)x(\d+)/.exec(format) ?? [];
   const listed = BLOCK_BYTES.find(([family]) => family.test(format));
   const [, channels = 'rgba', bits = 8] = /^([rgba]+)(\d+)/.exec(format) ?? [];
-  return listed?.[1] ?? (channels.length * Number(bits)) / 8;
+  const byteLength = listed?.[1] ?? (channels.length * Number(bits)) / 8;
+  return { width: Number(width), height: Number(height), byteLength };
+}
+
+/** The width, height and depth of a mip level in blocks. Only a 3D texture gets shallower. */
+export function levelInBlocks(
+  texture: GPUTexture,
+  level: number,
+  block: TexelBlock,
+): [number, number, number] {
+  const shrunk = (size: number): number => Math.max(size >>> level, 1);
+  const { width, height, depthOrArrayLayers: depth } = texture;
+  return [
+    Math.ceil(shrunk(width) / block.width),
+    Math.ceil(shrunk(height) / block.height),
+    texture.dimension === '3d' ? shrunk(depth) : depth,
+  ];
+}
+
+/** The bytes of a texture's texels. A driver's padding, which WebGPU hides, comes on top. */
+export function textureBytes(texture: GPUTexture): number {
+  const block = texelBlock(texture.format);
+  let blocks = 0;
+  for (let level = 0; level < texture.mipLevelCount && level < 32; level++) {
+    const [width, height, depth] = levelInBlocks(texture, level, block);
+    blocks += width * height * depth;
+  }
+  return blocks * block.byteLength * texture.sampleCount;
 }

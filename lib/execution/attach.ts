@@ -3,7 +3,7 @@ import { scoped, type Scoped } from '../core/disposal.js';
 import { DeviceState } from '../device/device-state.js';
 import { GUARDS } from '../device/getter-guards.js';
 import { patch, type Method } from '../device/patch.js';
-import { Timeline } from './timeline.js';
+import { Queue, type PendingWork } from './queue.js';
 import { UsersEncoders } from './users-encoders.js';
 
 /**
@@ -60,17 +60,22 @@ class Attachments {
 
 function wrapDevice(device: DeviceState): () => void {
   const { raw, queue } = device;
-  const timeline = device.get(Timeline);
+  const state = device.get(Queue);
   const encoders = new UsersEncoders(device);
   // A wrapper that someone else has wrapped in turn stays in place, and has to do nothing then.
   let attached = true;
-  const isPending = (): boolean => timeline.hasPendingWork && attached && !device.inOwnCall;
+  const pendingWork = (): PendingWork | null =>
+    state.pending?.hasPendingWork && attached && !device.inOwnCall ? state.pending : null;
 
-  /** Wraps a method of the queue, so that the pending work goes first whenever `mustPrecede`. */
-  const ordered = (name: string, mustPrecede: (first: unknown) => boolean): (() => void) =>
+  /** Wraps a method of the queue, so that the pending work goes first if it `mustPrecede` the call. */
+  const ordered = (
+    name: string,
+    mustPrecede: (work: PendingWork, first: unknown) => boolean,
+  ): (() => void) =>
     patch(queue, name, (original) => {
       return function (...args) {
-        if (isPending() && mustPrecede(args[0])) timeline.submitAheadOfUser();
+        const work = pendingWork();
+        if (work && mustPrecede(work, args[0])) work.submitAheadOfUser();
         return original.apply(this, args);
       };
     });
@@ -86,7 +91,7 @@ function wrapDevice(device: DeviceState): () => void {
     function (iterable: Iterable<GPUCommandBuffer>) {
       // The iterable may be one that can be read only once.
       const commandBuffers = [...iterable];
-      if (isPending()) timeline.submitAheadOfUser();
+      pendingWork()?.submitAheadOfUser();
       const result = original.call(this, commandBuffers as never);
       encoders.submitted(commandBuffers);
       return result;
@@ -98,16 +103,16 @@ function wrapDevice(device: DeviceState): () => void {
     patch(queue, 'writeTexture', GUARDS.GPUQueue.writeTexture),
     patch(queue, 'submit', submit),
     ordered('onSubmittedWorkDone', () => true),
-    ordered('writeBuffer', (buffer) => timeline.touches(buffer as GPUBuffer)),
-    ordered('writeTexture', () => timeline.touches('textures')),
-    ordered('copyExternalImageToTexture', () => timeline.touches('textures')),
+    ordered('writeBuffer', (work, buffer) => work.touches(buffer as GPUBuffer)),
+    ordered('writeTexture', (work) => work.touches('textures')),
+    ordered('copyExternalImageToTexture', (work) => work.touches('textures')),
   ];
-  timeline.startGathering();
+  state.attached = true;
 
   return () => {
     attached = false;
     for (const restore of restores.reverse()) restore();
-    timeline.stopGathering();
+    state.detach();
     encoders.forgetAll();
   };
 }

@@ -1,10 +1,18 @@
 import { USAGE_LIMIT } from '../core/buffer-usage.js';
 
+type Key = number | string;
+
+/** A number is quicker to look up, and few items have an alignment of their own. */
+function keyOf(byteLength: number, usage: number, alignment: number): Key {
+  const key = byteLength * USAGE_LIMIT + usage;
+  return alignment ? `${key} ${alignment}` : key;
+}
+
 /** An idle item, in two doubly linked lists: that of all items, and that of its size and usage. */
 interface Entry<T> {
   readonly item: T;
   readonly byteLength: number;
-  readonly key: number;
+  readonly key: Key;
   older: Entry<T> | null;
   newer: Entry<T> | null;
   olderAlike: Entry<T> | null;
@@ -17,7 +25,7 @@ interface Entry<T> {
  */
 export class IdleCache<T> {
   /** The newest entry of each size and usage. */
-  readonly #newestAlike = new Map<number, Entry<T> | null>();
+  readonly #newestAlike = new Map<Key, Entry<T> | null>();
   readonly #maxBytes: number;
   readonly #discard: (item: T) => void;
   #oldest: Entry<T> | null = null;
@@ -34,14 +42,14 @@ export class IdleCache<T> {
     this.#discard = discard;
   }
 
-  take(byteLength: number, usage: number): T | undefined {
-    const entry = this.#newestAlike.get(byteLength * USAGE_LIMIT + usage);
+  take(byteLength: number, usage: number, alignment = 0): T | undefined {
+    const entry = this.#newestAlike.get(keyOf(byteLength, usage, alignment));
     return entry ? this.#remove(entry) : undefined;
   }
 
-  put(byteLength: number, usage: number, item: T): void {
+  put(byteLength: number, usage: number, item: T, alignment = 0): void {
     if (byteLength > this.#maxBytes) return this.#discard(item);
-    const key = byteLength * USAGE_LIMIT + usage;
+    const key = keyOf(byteLength, usage, alignment);
     const older = this.#newest;
     const olderAlike = this.#newestAlike.get(key) ?? null;
     const entry = { item, byteLength, key, older, newer: null, olderAlike, newerAlike: null };

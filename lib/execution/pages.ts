@@ -60,6 +60,11 @@ export abstract class Page {
     if (reusable) this.scratch.put(this.target, this.generation);
     else this.scratch.discard(this.target);
   }
+
+  /** Gives up a page that was never sent. */
+  abandon(): void {
+    this.scratch.put(this.target, this.generation);
+  }
 }
 
 /** The host's copy of each written page, which is kept for as long as the buffer is. */
@@ -140,6 +145,13 @@ export class StagedPage extends Page {
     const { raw } = this.#staging.buffer;
     raw.unmap();
     pass.encoder().copyBufferToBuffer(raw, 0, this.target.buffer.raw, 0, roundUp(this.used, WORD));
+  }
+
+  override abandon(): void {
+    super.abandon();
+    this.scratch.stagingInFlight -= this.#staging.byteLength;
+    // It is still mapped, as idle staging has to be.
+    this.scratch.put(this.#staging, this.generation);
   }
 
   override recycle(reusable: boolean): void {

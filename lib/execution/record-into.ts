@@ -1,5 +1,5 @@
 import { CommandList } from '../commands/command-list.js';
-import type { AccessVisitor, Command } from '../commands/command.js';
+import type { AccessVisitor, Command, NamedTexture, WrittenTexture } from '../commands/command.js';
 import type { Allocation, Region } from '../commands/region.js';
 import { hasMethod, wrongType } from '../core/checks.js';
 import { fail, named } from '../core/errors.js';
@@ -9,6 +9,7 @@ import { patch, type Method } from '../device/patch.js';
 import { PendingFrees, type SubmitFence } from '../lifetime/pending-frees.js';
 import { CommandTarget, type Operation } from './command-target.js';
 import { ExecutionPolicy, PolicyScope, SCOPE, SEAL } from './policy.js';
+import { Queue } from './queue.js';
 import { Timeline } from './timeline.js';
 
 /**
@@ -112,9 +113,9 @@ class EncoderScope extends CommandTarget {
     frees.signal(this.#fence);
   }
 
-  hasWorkOn(region: Region): boolean {
+  hasWorkOn(memory: Region | NamedTexture): boolean {
     for (const command of this.#unseen.splice(0)) command.visit(this.#unfinished);
-    return this.#unfinished.overlaps(region);
+    return this.#unfinished.overlaps(memory);
   }
 
   #flush(): void {
@@ -140,11 +141,11 @@ class EncoderScope extends CommandTarget {
       };
     const names = ENCODER_METHODS.filter((name) => name in this.#encoder);
     this.#restores = names.map((name) => patch(this.#encoder, name, flushFirst));
-    this.#timeline.onStopGathering.add(this.#stopMerging);
+    this.device.get(Queue).onDetach.add(this.#stopMerging);
   }
 
   readonly #stopMerging = (): void => {
-    this.#timeline.onStopGathering.delete(this.#stopMerging);
+    this.device.get(Queue).onDetach.delete(this.#stopMerging);
     for (const restore of this.#restores ?? []) restore();
     this.#restores = null;
     this.#flush();
@@ -155,6 +156,11 @@ class EncoderScope extends CommandTarget {
 class UnfinishedRanges implements AccessVisitor {
   /** For each buffer, pairs of a start and an end. */
   readonly #ranges = new Map<DeviceBuffer, number[]>();
+  readonly #textures = new Set<WrittenTexture>();
+
+  textures(written: WrittenTexture): void {
+    this.#textures.add(written);
+  }
 
   read(allocation: Allocation, start: number, end: number): void {
     // Mapping staging that the encoder reads would void the user's submit.
@@ -168,7 +174,9 @@ class UnfinishedRanges implements AccessVisitor {
   }
 
   /** Staging is mapped as a whole, so any work on its buffer counts. */
-  overlaps({ buffer, layout }: Region): boolean {
+  overlaps(memory: Region | NamedTexture): boolean {
+    if ('texture' in memory) return this.#textures.has(memory.texture);
+    const { buffer, layout } = memory;
     const ranges = this.#ranges.get(buffer) ?? [];
     for (let at = 0; at < ranges.length; at += 2) {
       if (buffer.mappable || (ranges[at]! < layout.end && layout.byteOffset < ranges[at + 1]!)) {
@@ -179,13 +187,13 @@ class UnfinishedRanges implements AccessVisitor {
   }
 }
 
-/** @internal Refuses to bring to the host what an open scope's encoder may not have written yet. */
-export function checkNoEncoderWork(region: Region): void {
-  for (const scope of region.device.get(OpenScopes).all) {
-    if (scope.hasWorkOn(region)) {
+/** @internal Refuses to read what an open scope's encoder may not have written yet. */
+export function checkNoEncoderWork(memory: Region | NamedTexture, verb = 'read or map'): void {
+  for (const scope of memory.device.get(OpenScopes).all) {
+    if (scope.hasWorkOn(memory)) {
       fail(
         'usage',
-        `Cannot read or map ${named(region.label)}: an open recordInto scope has work on it. ` +
+        `Cannot ${verb} ${named(memory.label)}: an open recordInto scope has work on it. ` +
           'Submit the encoder and end that scope first.',
       );
     }

@@ -3,6 +3,7 @@
 // order of the timeline: a read hears of every failure before it, and of none after it.
 
 import type { Footprint } from '../commands/command-list.js';
+import type { ReadOrigin } from '../commands/command.js';
 import type { Allocation } from '../commands/region.js';
 import { GpuPtrError, named } from '../core/errors.js';
 import { errorReports } from '../core/reports.js';
@@ -19,12 +20,15 @@ export class SubmitResults {
   /** The number that the next submit will get. */
   nextSubmit = 1;
   readonly #lostWrites = new WeakMap<DeviceBuffer, LostWrites>();
+  readonly #lostTextures = new WeakMap<GPUTexture, GpuPtrError>();
   /** The end of the chain of results and checks. */
   #latest: Promise<unknown> = Promise.resolve();
   /** The first failure that `checkAll` has not reported yet. */
   #unreported: GpuPtrError | null = null;
   /** The failure of a submit with a user's pass, until a promise has reported it. */
   #lostPass: GpuPtrError | null = null;
+  /** The same for a dispatch that was given a texture view, which may be of any texture. */
+  #lostViewWrite: GpuPtrError | null = null;
 
   constructor(readonly device: DeviceState) {}
 
@@ -39,18 +43,31 @@ export class SubmitResults {
   }
 
   /** Rejects if the allocation failed, or if a write to it was lost since it was last read. */
-  checkRead(allocation: Allocation): Promise<void> {
+  checkRead(origin: ReadOrigin): Promise<void> {
     return this.#inTurn(async () => {
-      await allocation.buffer.checked;
-      const { buffer, label } = allocation;
-      const lostWrite = this.#lostWrites.get(buffer)?.take(allocation);
-      // Nobody knows what a user's pass writes, but it can only be a buffer that they have seen.
-      const lost = lostWrite ?? (buffer.exposed ? this.#lostPass : null);
-      if (lost === this.#lostPass) this.#lostPass = null;
-      allocation.checkSucceeded();
+      const allocation = 'texture' in origin ? null : origin;
+      await allocation?.buffer.checked;
+      const lostWrite = this.#takeLostWrite(origin);
+      // Nobody knows what a user's pass writes, but it can only be something that they have seen.
+      const suspect = allocation
+        ? allocation.buffer.exposed && this.#lostPass
+        : (this.#lostViewWrite ?? this.#lostPass);
+      const lost = lostWrite ?? suspect;
+      if (lost) this.#markReported(lost);
+      allocation?.checkSucceeded();
       if (!lost) return;
-      const message = `A write to ${named(label)} ${lostWrite ? 'was' : 'may have been'} lost. ${lost.message}`;
+      const verb = lostWrite ? 'was' : 'may have been';
+      const message = `A write to ${named(origin.label)} ${verb} lost. ${lost.message}`;
       throw new GpuPtrError(lost.code, message, { cause: lost.cause });
+    });
+  }
+
+  /** Lets the next read of `to` hear of what was lost in `from`, whose place it takes. */
+  passOnLostWrites(from: Allocation, to: Allocation): void {
+    const submit = this.nextSubmit;
+    void this.#inTurn(() => {
+      const error = this.#takeLostWrite(from);
+      if (error) this.#addLostWrite(to, submit, error);
     });
   }
 
@@ -58,7 +75,7 @@ export class SubmitResults {
   checkAll(): Promise<void> {
     return this.#inTurn(() => {
       const failure = this.#unreported;
-      this.#unreported = this.#lostPass = null;
+      this.#unreported = this.#lostPass = this.#lostViewWrite = null;
       if (failure) throw failure;
     });
   }
@@ -67,6 +84,24 @@ export class SubmitResults {
     const result = this.#latest.then(check);
     this.#latest = result.catch(ignore);
     return result;
+  }
+
+  #addLostWrite({ buffer, byteOffset, end }: Allocation, submit: number, error: GpuPtrError): void {
+    let lost = this.#lostWrites.get(buffer);
+    if (!lost) this.#lostWrites.set(buffer, (lost = new LostWrites()));
+    lost.add({ start: byteOffset, end, submit, error });
+  }
+
+  #takeLostWrite(origin: ReadOrigin): GpuPtrError | undefined {
+    if (!('texture' in origin)) return this.#lostWrites.get(origin.buffer)?.take(origin);
+    const error = this.#lostTextures.get(origin.texture);
+    this.#lostTextures.delete(origin.texture);
+    return error;
+  }
+
+  #markReported(error: GpuPtrError): void {
+    if (this.#lostPass === error) this.#lostPass = null;
+    if (this.#lostViewWrite === error) this.#lostViewWrite = null;
   }
 
   async #markFailed(footprint: Footprint, submit: number, cause: unknown): Promise<GpuPtrError> {
@@ -78,14 +113,15 @@ export class SubmitResults {
     for (const event of footprint.events) {
       if ('read' in event) {
         // That read rejects with this error, and so reports the writes before it.
-        this.#lostWrites.get(event.read.buffer)?.take(event.read);
-        if (this.#lostPass === error) this.#lostPass = null;
-        continue;
+        this.#takeLostWrite(event.read);
+        this.#markReported(error);
+      } else if (!('written' in event)) {
+        this.#addLostWrite(event, submit, error);
+      } else if (event.written === 'unknown') {
+        this.#lostViewWrite ??= error;
+      } else {
+        this.#lostTextures.set(event.written, error);
       }
-      const { buffer, byteOffset, end } = event;
-      let lost = this.#lostWrites.get(buffer);
-      if (!lost) this.#lostWrites.set(buffer, (lost = new LostWrites()));
-      lost.add({ start: byteOffset, end, submit, error });
     }
     this.#unreported ??= error;
     errorReports.send(error);

@@ -2,8 +2,7 @@
 // commands that are yet to be submitted, whichever batch they came from, and submits them.
 
 import { CommandList } from '../commands/command-list.js';
-import type { Command } from '../commands/command.js';
-import type { Allocation } from '../commands/region.js';
+import type { Command, ReadOrigin } from '../commands/command.js';
 import { MiB } from '../core/alignment.js';
 import { checkDevice, hasMethod } from '../core/checks.js';
 import { fail } from '../core/errors.js';
@@ -12,6 +11,7 @@ import { DeviceState } from '../device/device-state.js';
 import { captureError, ignore } from '../device/error-scopes.js';
 import { PendingFrees, type SubmitFence } from '../lifetime/pending-frees.js';
 import { CommandTarget, type Operation } from './command-target.js';
+import { Queue, type PendingWork } from './queue.js';
 import { SubmitResults, type SubmitResult } from './submit-results.js';
 
 /** The pending work is submitted when it reaches any of these, which bounds the memory it holds. */
@@ -34,12 +34,9 @@ export interface SubmitListener {
 }
 
 /** @internal */
-export class Timeline extends CommandTarget {
+export class Timeline extends CommandTarget implements PendingWork {
   readonly results: SubmitResults;
-  /** Whether the device is attached, so that calls without a policy can be gathered. */
-  gathering = false;
-  /** Each is called once, when gathering stops. */
-  readonly onStopGathering = new Set<() => void>();
+  readonly #queue: Queue;
   readonly #frees: PendingFrees;
   readonly #listeners: SubmitListener[] = [];
   #submitScheduled = false;
@@ -52,26 +49,21 @@ export class Timeline extends CommandTarget {
     super(device, true);
     this.results = new SubmitResults(device);
     this.#frees = device.get(PendingFrees);
+    this.#queue = device.get(Queue);
+    this.#queue.pending = this;
+  }
+
+  /** Whether the device is attached, so that calls without a policy can be gathered. */
+  get gathering(): boolean {
+    return this.#queue.attached;
   }
 
   get hasPendingWork(): boolean {
     return this.list.commands.length > 0;
   }
 
-  /** Whether the pending work may use a buffer, or any texture. */
   touches(resource: GPUBuffer | 'textures'): boolean {
     return this.list.touches(resource);
-  }
-
-  startGathering(): void {
-    this.gathering = true;
-  }
-
-  stopGathering(): void {
-    this.gathering = false;
-    for (const stop of this.onStopGathering) stop();
-    this.onStopGathering.clear();
-    this.submitAheadOfUser();
   }
 
   override add(command: Command, workBytes = 0): void {
@@ -109,9 +101,9 @@ export class Timeline extends CommandTarget {
   }
 
   /** As `results.checkRead`, for a read whose commands are the latest of the pending work. */
-  checkGatheredRead(allocation: Allocation): Promise<void> {
-    this.list.noteRead(allocation);
-    return this.results.checkRead(allocation);
+  checkGatheredRead(origin: ReadOrigin): Promise<void> {
+    this.list.noteRead(origin);
+    return this.results.checkRead(origin);
   }
 
   /** Submits an operation apart from what was pending, so that neither can void the other. */
@@ -184,7 +176,6 @@ export class Timeline extends CommandTarget {
     if (!this.#inCallback) this.submit();
   }
 
-  /** Submits what is pending, because the user is about to put work on the queue. */
   submitAheadOfUser(): void {
     if (this.#inCallback) void this.#submitPending();
     else this.submit();
@@ -210,16 +201,6 @@ export class Timeline extends CommandTarget {
     this.submit();
     const finished = this.device.queue.onSubmittedWorkDone().catch(ignore);
     return this.device.rejectIfLost(this.results.checkAll().finally(() => finished));
-  }
-
-  /** Waits until the GPU has given back the memory that was freed. It never rejects. */
-  async memoryReturned(): Promise<void> {
-    // The caller may be inside an encode() callback, where nothing can be submitted.
-    await Promise.resolve();
-    this.submit();
-    // Dawn gives back a destroyed buffer's memory only after another submit.
-    this.device.queue.submit([]);
-    await this.device.queue.onSubmittedWorkDone().catch(ignore);
   }
 
   #openFence(): void {

@@ -47,7 +47,8 @@ abstract class PagedBuffer<P extends Page> {
     this.byteLength = this.#firstUnsent = 0;
   }
 
-  protected append(page: P): P {
+  /** Makes a page its last, to be sent and recycled with the others. */
+  add(page: P): P {
     this.#pages.push(page);
     this.byteLength += page.target.byteLength;
     return (this.page = page);
@@ -83,7 +84,8 @@ export class UploadBuffer extends PagedBuffer<Page> {
     let { page } = this;
     let byteOffset = page ? roundUp(page.used, VEC4) : 0;
     if (!page || byteOffset + byteLength > Math.min(page.target.byteLength, this.capacity)) {
-      page = this.append(this.#newPage(byteLength));
+      const wanted = page && this.#mayStage ? LARGE_PAGE : byteLength;
+      page = this.add(this.openPage(byteLength, wanted));
       byteOffset = 0;
     }
     page.write(data, type, byteOffset);
@@ -91,10 +93,12 @@ export class UploadBuffer extends PagedBuffer<Page> {
     return new Region(page.target, type, new Layout(type.size, byteOffset, byteLength / type.size));
   }
 
-  /** A few bytes go by `writeBuffer`. What does not fit in one small page is worth staging. */
-  #newPage(needed: number): Page {
-    const wanted = this.page && this.#mayStage ? LARGE_PAGE : Math.max(needed, SMALL_PAGE);
-    const size = Math.min(wanted, this.capacity);
+  /**
+   * A page of `wanted` bytes that is not added yet, or of at least `needed` if it cannot be staged.
+   * A few bytes go by `writeBuffer`. What does not fit in one small page is worth staging.
+   */
+  openPage(needed: number, wanted = needed): Page {
+    const size = Math.min(Math.max(wanted, SMALL_PAGE), this.capacity);
     const staged =
       this.#mayStage &&
       wanted > SMALL_PAGE &&
@@ -135,7 +139,7 @@ export class UniformBuffer extends PagedBuffer<WrittenPage> implements UniformAl
     let byteOffset = wanted;
     if (!page || wanted + room > page.target.byteLength) {
       const size = Math.max(room, SMALL_PAGE);
-      page = this.append(new WrittenPage(this.device, size, UNIFORM_PAGE_USAGE));
+      page = this.add(new WrittenPage(this.device, size, UNIFORM_PAGE_USAGE));
       byteOffset = 0;
     }
     page.used = byteOffset + byteLength;

@@ -27,6 +27,8 @@ export class ControlBlock<R extends object = object> implements Watcher {
   /** Stacks, which are captured only while a leak check runs. */
   allocatedAt = '';
   freedAt = '';
+  /** What to tell whoever uses it after the free, if its owner did not simply let go. */
+  whyFreed = '';
   #watch: Watch | undefined;
 
   constructor(
@@ -58,6 +60,7 @@ export class ControlBlock<R extends object = object> implements Watcher {
   }
 
   #refuseFreed(): never {
+    if (this.whyFreed) fail('disposed', this.whyFreed);
     fail(
       'disposed',
       `The memory of ${named(this.label)} was freed. Keep its owner alive for as long as it is used.` +

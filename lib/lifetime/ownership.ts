@@ -15,6 +15,18 @@ export interface Owned<Target> {
   readonly target: Target;
 }
 
+// Internal members have symbols as keys, so that no member of a user's subclass can replace them.
+
+/** An owner's `Ownership`. */
+export const OWNERSHIP = Symbol('ownership');
+/** The method that gives what a handle holds, by which the layers below the owners know one. */
+export const HANDLE = Symbol('handle');
+
+/** What a handle holds, or undefined for any other value. Throws for an empty handle. */
+export function ownedByHandle(value: unknown): Owned<object> | undefined {
+  return (value as { [HANDLE]?(): Owned<object> } | null | undefined)?.[HANDLE]?.();
+}
+
 type Verb = 'disposed' | 'reset' | 'moved' | 'released';
 
 /** How an owner came to be empty, for the error that its next use gets. */
@@ -69,7 +81,7 @@ export class Ownership<Target> {
   }
 
   /** Whether both own the same resource. */
-  sharesWith(other: Ownership<Target>): boolean {
+  sharesWith<Other>(other: Ownership<Other>): boolean {
     return this.owned !== null && this.owned.control === other.owned?.control;
   }
 
@@ -81,6 +93,14 @@ export class Ownership<Target> {
     this.#hold(other.#empty('moved', stack));
     // The deleter comes last, so that both owners are in order even if it throws.
     previous?.control.dropOwner(stack);
+  }
+
+  /** Takes a new resource in place of its own, whose views then fail with the message `why`. */
+  replace(owned: Owned<Target>, why: string): void {
+    const { control } = this.get();
+    control.whyFreed = why;
+    this.join(owned);
+    control.dropOwner('');
   }
 
   swap(other: Ownership<Target>, stack: string): void {

@@ -1,16 +1,29 @@
 import { MiB, roundDown, roundUp, WORD } from '../core/alignment.js';
+import { DEVICE_USAGE } from '../core/buffer-usage.js';
 import { checkInteger } from '../core/checks.js';
 import { checkOptions } from '../core/options.js';
 import { Caches, type Cache } from '../device/caches.js';
 import type { DeviceBuffer } from '../device/device-buffer.js';
-import { FreeRanges, Range } from './free-ranges.js';
+import { checkBufferSize } from '../device/limits.js';
+import { FreeRanges, Range, roomIn } from './free-ranges.js';
 import type { Block, MemorySource } from './memory-resource.js';
-import { ALLOCATOR, Resource, type Allocator } from './resource.js';
+import {
+  ALLOCATOR,
+  checkDeviceUsage,
+  checkNotDisposed,
+  Resource,
+  type Allocator,
+} from './resource.js';
 import { deviceOf, Upstream } from './upstream.js';
 
 export interface ArenaOptions {
   /** The size of the buffers that blocks are cut from. 64 MiB by default. */
   readonly slabBytes?: number | undefined;
+}
+
+export interface ReserveOptions {
+  /** The flags that the blocks will add to `STORAGE | COPY_SRC | COPY_DST`. */
+  readonly usage?: number | undefined;
 }
 
 /**
@@ -30,17 +43,41 @@ export class ArenaResource extends Resource {
     this[ALLOCATOR] = this.#arena = new Arena(new Upstream(upstream, () => this.trim()), options);
   }
 
+  /** The largest block, of any usage and aligned for binding, that needs no new slab. */
+  get largestFreeBytes(): number {
+    return this.#arena.largestFreeBytes;
+  }
+
+  /**
+   * Makes sure that one slab has `byteLength` bytes free in one piece, and keeps that slab until `trim`.
+   *
+   * @throws `out-of-memory` if a budget refuses, `range` past `maxBufferSize`, and `disposed`.
+   */
+  reserve(byteLength: number, options: ReserveOptions = {}): void {
+    checkOptions(options, ['usage']);
+    const usage = DEVICE_USAGE | checkDeviceUsage(options.usage ?? 0, 0);
+    checkBufferSize(
+      this.#arena.upstream.device.limits,
+      checkInteger('byte length', byteLength),
+      SLAB_LABEL,
+    );
+    checkNotDisposed(this, SLAB_LABEL);
+    if (byteLength > 0) this.#arena.reserve(byteLength, usage);
+  }
+
   /** Gives every empty slab back upstream. */
   trim(): void {
     this.#arena.trim();
   }
 }
 
+const SLAB_LABEL = 'gpu-ptr arena slab';
+
 /** The slabs of one usage. */
 interface Heap {
   readonly ranges: FreeRanges<Slab>;
   /** One empty slab is kept, so that a loop at a slab's edge does not make a buffer each turn. */
-  emptySlab: Range<Slab> | null;
+  spare: Slab | null;
 }
 
 /** A block from upstream, which the arena cuts its own blocks from. */
@@ -50,6 +87,10 @@ interface Slab {
   readonly size: number;
   readonly heap: Heap;
   liveCount: number;
+  /** The one free range of a slab that is kept while it is empty. */
+  whole: Range<Slab> | null;
+  /** Whether `reserve` asked for it to be kept. */
+  reserved: boolean;
   failed: boolean;
 }
 
@@ -74,15 +115,24 @@ class Arena implements Allocator, Cache {
     upstream.device.get(Caches).add(this);
   }
 
-  take(byteLength: number, usage: number): Range<Slab> {
-    const size = roundUp(Math.max(byteLength, 1), this.#alignment);
-    let heap = this.#heaps.get(usage);
-    if (!heap) this.#heaps.set(usage, (heap = { ranges: new FreeRanges(), emptySlab: null }));
-    const range =
-      heap.ranges.take(size) ?? heap.ranges.cut(this.#newSlab(heap, byteLength, size, usage), size);
-    if (range === heap.emptySlab) heap.emptySlab = null;
-    range.slab.liveCount++;
-    return range;
+  get largestFreeBytes(): number {
+    const heaps = [...this.#heaps.values()];
+    return Math.max(0, ...heaps.map(({ ranges }) => ranges.largest(this.#alignment)));
+  }
+
+  take(byteLength: number, usage: number, _label: string, wanted: number): Range<Slab> {
+    const alignment = wanted || this.#alignment;
+    const exact = roundUp(Math.max(byteLength, 1), WORD);
+    const size = wanted ? exact : roundUp(exact, alignment);
+    const heap = this.#heapOf(usage);
+    let free = heap.ranges.find(size, alignment);
+    if (free) heap.ranges.remove(free);
+    else free = this.#newSlab(heap, exact, size, usage, alignment);
+    const { slab } = free;
+    slab.liveCount++;
+    slab.whole = null;
+    if (heap.spare === slab) heap.spare = null;
+    return heap.ranges.cut(free, size, alignment);
   }
 
   takeBack(range: Range<Slab>): void {
@@ -90,18 +140,21 @@ class Arena implements Allocator, Cache {
     const { heap } = slab;
     if (!slab.failed) heap.ranges.free(range);
     if (--slab.liveCount > 0) return;
-    if (slab.failed) {
-      this.#giveUp(slab);
-    } else if (this.#closed || heap.emptySlab || slab.size !== this.#slabBytes) {
-      heap.ranges.remove(range);
-      this.#giveUp(slab);
-    } else {
-      heap.emptySlab = range;
-    }
+    if (slab.failed) return this.#giveUp(slab);
+    slab.whole = range;
+    if (slab.reserved && !this.#closed) return;
+    if (this.#closed || heap.spare || slab.size !== this.#slabBytes) this.#dropIfEmpty(slab);
+    else heap.spare = slab;
+  }
+
+  reserve(byteLength: number, usage: number): void {
+    const range = this.take(roundUp(byteLength, this.#alignment), usage, SLAB_LABEL, 0);
+    range.slab.reserved = true;
+    this.takeBack(range);
   }
 
   trim(): void {
-    for (const heap of this.#heaps.values()) this.#dropEmptySlab(heap);
+    for (const slab of this.#slabs) this.#dropIfEmpty(slab);
   }
 
   close(): void {
@@ -117,31 +170,65 @@ class Arena implements Allocator, Cache {
     for (const slab of this.#slabs) {
       if (slab.failed || !slab.buffer.failure) continue;
       slab.failed = true;
-      if (slab.heap.emptySlab?.slab === slab) this.#dropEmptySlab(slab.heap);
+      if (slab.whole) this.#dropIfEmpty(slab);
       else slab.heap.ranges.removeSlab(slab);
     }
   }
 
-  /** A slab for a block of `byteLength` bytes, which takes up `needed` with its padding. */
-  #newSlab(heap: Heap, byteLength: number, needed: number, usage: number): Range<Slab> {
-    const { maxBufferSize } = this.upstream.device.limits;
-    const usual = Math.min(Math.max(needed, this.#slabBytes), maxBufferSize);
-    const exact = roundUp(byteLength, WORD);
-    const [block, size] = this.upstream.takeOrTrim(usual, exact, usage, 'gpu-ptr arena slab');
-    const buffer = this.upstream.bufferOf(block);
-    const slab: Slab = { block, buffer, size, heap, liveCount: 0, failed: false };
-    this.reservedBytes += size;
-    this.#slabs.add(slab);
-    // A slab of the exact size lacks the padding. It holds this one block, and is never reused.
-    return new Range(slab, block.buffer, block.byteOffset, Math.max(size, needed));
+  #heapOf(usage: number): Heap {
+    let heap = this.#heaps.get(usage);
+    if (!heap) this.#heaps.set(usage, (heap = { ranges: new FreeRanges(), spare: null }));
+    return heap;
   }
 
-  #dropEmptySlab(heap: Heap): void {
-    const { emptySlab } = heap;
-    if (!emptySlab) return;
-    heap.emptySlab = null;
-    heap.ranges.remove(emptySlab);
-    this.#giveUp(emptySlab.slab);
+  /** A slab for a block of `exact` bytes, which takes up `needed` with its padding. */
+  #newSlab(
+    heap: Heap,
+    exact: number,
+    needed: number,
+    usage: number,
+    alignment: number,
+  ): Range<Slab> {
+    const { upstream } = this;
+    const take = (extra: number): [Block, number] => {
+      const usual = Math.max(needed + extra, this.#slabBytes);
+      const allowed = Math.min(usual, upstream.device.limits.maxBufferSize);
+      return upstream.takeOrTrim(
+        Math.max(allowed, exact + extra),
+        exact + extra,
+        usage,
+        SLAB_LABEL,
+      );
+    };
+    let [block, size] = take(0);
+    if (roomIn({ byteOffset: block.byteOffset, size }, alignment) < exact) {
+      // The slab is itself a part of a buffer, and starts where this block cannot.
+      upstream.give(block);
+      [block, size] = take(alignment);
+    }
+    const buffer = upstream.bufferOf(block);
+    const slab: Slab = {
+      block,
+      buffer,
+      size,
+      heap,
+      liveCount: 0,
+      whole: null,
+      reserved: false,
+      failed: false,
+    };
+    this.reservedBytes += size;
+    this.#slabs.add(slab);
+    return new Range(slab, block.buffer, block.byteOffset, size);
+  }
+
+  #dropIfEmpty(slab: Slab): void {
+    const { heap, whole } = slab;
+    if (!whole) return;
+    slab.whole = null;
+    if (heap.spare === slab) heap.spare = null;
+    heap.ranges.remove(whole);
+    this.#giveUp(slab);
   }
 
   #giveUp(slab: Slab): void {

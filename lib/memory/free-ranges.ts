@@ -1,3 +1,4 @@
+import { roundDown, roundUp, WORD } from '../core/alignment.js';
 import { classOf, roundUpToClass } from './size-classes.js';
 
 /** A stretch of a slab, linked to the stretches on either side of it. */
@@ -15,27 +16,37 @@ export class Range<Slab> {
   ) {}
 }
 
-/** Free ranges in bins by size. No operation's cost depends on how many ranges there are. */
+/**
+ * Free ranges in bins by size. No operation's cost depends on how many ranges there are, except for
+ * the last search before a request is turned down.
+ */
 export class FreeRanges<Slab> {
   readonly #bins: (Range<Slab>[] | undefined)[] = [];
 
-  /** Cuts `size` from a free range, if one is large enough. */
-  take(size: number): Range<Slab> | undefined {
-    const range = this.#find(size);
-    if (!range) return undefined;
-    this.remove(range);
-    return this.cut(range, size);
+  /** A free range that has `size` bytes from a multiple of `alignment` on. */
+  find(size: number, alignment: number): Range<Slab> | undefined {
+    const likely = this.#findBySize(size);
+    if (likely && roomIn(likely, alignment) >= size) return likely;
+    return this.#findBySize(size + alignment - WORD) ?? this.#search(size, alignment);
   }
 
-  /** Shortens a range that is in use to `size`, and frees the rest. */
-  cut(range: Range<Slab>, size: number): Range<Slab> {
-    if (range.size === size) return range;
-    const rest = new Range(range.slab, range.buffer, range.byteOffset + size, range.size - size);
-    link(rest, range.after);
-    link(range, rest);
-    range.size = size;
-    this.#add(rest);
+  /** Cuts up to that many bytes from a range that is not free, and frees what lies around them. */
+  cut(whole: Range<Slab>, size: number, alignment: number): Range<Slab> {
+    const padding = whole.size - roomIn(whole, alignment);
+    const range = padding > 0 ? split(whole, padding) : whole;
+    if (padding > 0) this.#add(whole);
+    if (range.size > size) this.#add(split(range, size));
     return range;
+  }
+
+  /** The largest multiple of `alignment` that `find` would succeed with. */
+  largest(alignment: number): number {
+    let most = 0;
+    // A range in a lower bin than the best so far is smaller than that.
+    for (let rank = this.#bins.length - 1; rank >= classOf(Math.max(most, 1)); rank--) {
+      for (const range of this.#bins[rank] ?? []) most = Math.max(most, roomIn(range, alignment));
+    }
+    return roundDown(most, alignment);
   }
 
   /** Frees a range that was in use, and grows it over its free neighbours. */
@@ -71,7 +82,7 @@ export class FreeRanges<Slab> {
     for (const range of this.#bins.flat()) if (range?.slab === slab) this.remove(range);
   }
 
-  #find(size: number): Range<Slab> | undefined {
+  #findBySize(size: number): Range<Slab> | undefined {
     // Its own bin may hold smaller ranges too, so only the latest there is tried.
     const latest = this.#bins[classOf(size)]?.at(-1);
     if (latest && latest.size >= size) return latest;
@@ -81,6 +92,32 @@ export class FreeRanges<Slab> {
     }
     return undefined;
   }
+
+  /** Tries every range in the few bins whose ranges may or may not be large enough. */
+  #search(size: number, alignment: number): Range<Slab> | undefined {
+    for (let rank = classOf(size); rank < this.#bins.length; rank++) {
+      const range = this.#bins[rank]?.find((each) => roomIn(each, alignment) >= size);
+      if (range) return range;
+    }
+    return undefined;
+  }
+}
+
+/** The bytes of a range from its first multiple of `alignment` on. It may be negative. */
+export function roomIn(
+  { byteOffset, size }: { byteOffset: number; size: number },
+  alignment: number,
+): number {
+  return byteOffset + size - roundUp(byteOffset, alignment);
+}
+
+/** Shortens a range to `size`, and gives the rest. */
+function split<Slab>(range: Range<Slab>, size: number): Range<Slab> {
+  const rest = new Range(range.slab, range.buffer, range.byteOffset + size, range.size - size);
+  link(rest, range.after);
+  link(range, rest);
+  range.size = size;
+  return rest;
 }
 
 function link<Slab>(before: Range<Slab> | null, after: Range<Slab> | null): void {

@@ -47,7 +47,7 @@ class Budget implements Allocator {
     this.#upstreamReuses = !this.zeroed && upstream.resource instanceof Resource;
   }
 
-  take(byteLength: number, usage: number, label: string): Block {
+  take(byteLength: number, usage: number, label: string, alignment: number): Block {
     if (!this.#fits(byteLength) && !this.#makeRoom(byteLength)) {
       fail(
         'out-of-memory',
@@ -55,7 +55,7 @@ class Budget implements Allocator {
           `budget of ${this.maxBytes} are in use. Free some, or raise maxBytes.`,
       );
     }
-    const block = this.upstream.take(byteLength, usage, label);
+    const block = this.upstream.take(byteLength, usage, label, alignment);
     this.reservedBytes += byteLength;
     return block;
   }

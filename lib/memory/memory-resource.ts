@@ -10,12 +10,14 @@ export interface BlockOptions {
   /** The flags that its buffer needs. */
   readonly usage: number;
   readonly label?: string | undefined;
+  /** A multiple of 4 that `byteOffset` has to be a multiple of, in place of the usual alignment. */
+  readonly alignment?: number | undefined;
 }
 
 /** A source of device memory. Implement it to give pointers memory of your own choosing. */
 export interface MemoryResource {
   readonly device: GPUDevice;
-  /** Gives at least `byteLength` bytes at an offset that is a multiple of 8, or throws. */
+  /** Gives at least `byteLength` bytes at an offset that is a multiple of `alignment` or else of 8, or throws. */
   allocate(byteLength: number, options: BlockOptions): Block;
   /** Takes back the very object that `allocate` gave. */
   deallocate(block: Block): void;

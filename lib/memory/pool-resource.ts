@@ -43,6 +43,7 @@ interface Pooled extends Placement {
   readonly block: Block;
   readonly size: number;
   readonly usage: number;
+  readonly alignment: number;
   readonly record: DeviceBuffer;
 }
 
@@ -64,19 +65,20 @@ class Pool implements Allocator, Cache {
     upstream.device.get(Caches).add(this);
   }
 
-  take(byteLength: number, usage: number, label: string): Pooled {
+  take(byteLength: number, usage: number, label: string, alignment: number): Pooled {
     const { maxBufferSize } = this.upstream.device.limits;
     const size = Math.min(roundUpToClass(Math.max(byteLength, SMALLEST_CLASS)), maxBufferSize);
     const exact = roundUp(byteLength, WORD);
-    const idle = this.#idle.take(size, usage) ?? this.#idle.take(exact, usage);
-    if (!idle) return this.#takeNew(size, exact, usage, label);
+    const idle =
+      this.#idle.take(size, usage, alignment) ?? this.#idle.take(exact, usage, alignment);
+    if (!idle) return this.#takeNew(size, exact, usage, label, alignment);
     if (idle.record.madeByLibrary && idle.size === idle.record.size) idle.record.relabel(label);
     return idle;
   }
 
   takeBack(pooled: Pooled): void {
     if (this.#closed || pooled.record.failure) this.#giveUp(pooled);
-    else this.#idle.put(pooled.size, pooled.usage, pooled);
+    else this.#idle.put(pooled.size, pooled.usage, pooled, pooled.alignment);
   }
 
   trim(): void {
@@ -96,8 +98,14 @@ class Pool implements Allocator, Cache {
     this.#idle.discard(({ record }) => record.failure !== null);
   }
 
-  #takeNew(rounded: number, exact: number, usage: number, label: string): Pooled {
-    const [block, size] = this.upstream.takeOrTrim(rounded, exact, usage, label);
+  #takeNew(
+    rounded: number,
+    exact: number,
+    usage: number,
+    label: string,
+    alignment: number,
+  ): Pooled {
+    const [block, size] = this.upstream.takeOrTrim(rounded, exact, usage, label, alignment);
     const { buffer, byteOffset } = block;
     const pooled = {
       buffer,
@@ -105,6 +113,7 @@ class Pool implements Allocator, Cache {
       block,
       size,
       usage,
+      alignment,
       record: this.upstream.bufferOf(block),
     };
     this.reservedBytes += size;

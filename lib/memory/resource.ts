@@ -1,4 +1,5 @@
 import '../core/disposal.js';
+import { WORD } from '../core/alignment.js';
 import { MAPPABLE, USAGE_LIMIT } from '../core/buffer-usage.js';
 import { checkInteger, checkLabel } from '../core/checks.js';
 import { describeClass } from '../core/classes.js';
@@ -22,7 +23,8 @@ export interface Allocator {
   readonly zeroed: boolean;
   /** The bytes that it holds from upstream, in use or not. */
   readonly reservedBytes: number;
-  take(byteLength: number, usage: number, label: string): Placement;
+  /** An `alignment` of 0 means the allocator's usual one. */
+  take(byteLength: number, usage: number, label: string, alignment: number): Placement;
   takeBack(placement: Placement, byteLength: number): void;
   /** Where its memory comes from, unless that is the device. */
   readonly upstream?: { readonly resource: MemoryResource };
@@ -41,7 +43,7 @@ export const ALLOCATOR = Symbol('allocator');
 export const IN_TIMELINE_ORDER = Symbol('in timeline order');
 
 const DISPOSED = Symbol('disposed');
-const BLOCK_OPTIONS = ['usage', 'label'];
+const BLOCK_OPTIONS = ['usage', 'label', 'alignment'];
 
 /** @internal A block that knows who issued it and whether it has come back. */
 export class IssuedBlock implements Block {
@@ -118,11 +120,11 @@ export abstract class Resource implements MemoryResource, Disposable {
     const label = checkLabel(options.label ?? '');
     checkBufferSize(this.#state.limits, checkInteger('byte length', byteLength), label);
     const usage = checkDeviceUsage(options.usage, 1);
-    if (this[DISPOSED]) {
-      fail('disposed', `Cannot allocate ${named(label)} from a disposed resource. Make a new one.`);
-    }
+    const alignment = checkAlignment(options.alignment);
+    checkNotDisposed(this, label);
     if (!(IN_TIMELINE_ORDER in options)) this.#state.get(Timeline).submitIfPossible();
-    const block = new IssuedBlock(this, this[ALLOCATOR].take(byteLength, usage, label), byteLength);
+    const placement = this[ALLOCATOR].take(byteLength, usage, label, alignment);
+    const block = new IssuedBlock(this, placement, byteLength);
     this.#liveCount++;
     this.#liveBytes += byteLength;
     this.#peakBytes = Math.max(this.#peakBytes, this.#liveBytes);
@@ -172,4 +174,17 @@ export function checkDeviceUsage(usage: unknown, min: number): number {
     );
   }
   return flags;
+}
+
+/** @internal Accepts the option `alignment`, and gives 0 if it was left out. */
+export function checkAlignment(alignment: unknown): number {
+  if (alignment === undefined) return 0;
+  if (checkInteger('alignment', alignment, WORD) % WORD === 0) return alignment as number;
+  return fail('range', `The alignment is ${alignment as number}: give a multiple of ${WORD}.`);
+}
+
+/** @internal */
+export function checkNotDisposed(resource: Resource, label: string): void {
+  if (!resource[DISPOSED]) return;
+  fail('disposed', `Cannot allocate ${named(label)} from a disposed resource. Make a new one.`);
 }

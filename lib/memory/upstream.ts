@@ -38,8 +38,11 @@ export function takeBlock(
   byteLength: number,
   usage: number,
   label: string,
+  alignment: number,
 ): Block {
-  const options = { usage, label, [IN_TIMELINE_ORDER]: true };
+  const options = alignment
+    ? { usage, label, alignment, [IN_TIMELINE_ORDER]: true }
+    : { usage, label, [IN_TIMELINE_ORDER]: true };
   if (resource instanceof Resource) return resource.allocate(byteLength, options);
 
   const allocate = (): Block => resource.allocate(byteLength, options);
@@ -52,12 +55,13 @@ export function takeBlock(
     const { byteOffset } = block;
     buffer.probe(label);
     const fits = block.byteLength >= byteLength && byteOffset + byteLength <= buffer.size;
-    const aligned = byteOffset >= 0 && byteOffset % BLOCK_ALIGNMENT === 0;
+    const multiple = alignment || BLOCK_ALIGNMENT;
+    const aligned = byteOffset >= 0 && byteOffset % multiple === 0;
     if (fits && aligned && (buffer.usage & usage) === usage) return block;
     return fail(
       'usage',
       `${named(label)} needs ${byteLength} bytes with usage ${usage} at a multiple of ` +
-        `${BLOCK_ALIGNMENT}, but the resource gave ${block.byteLength} with usage ${buffer.usage} ` +
+        `${multiple}, but the resource gave ${block.byteLength} with usage ${buffer.usage} ` +
         `at ${byteOffset} in a buffer of ${buffer.size}. Mend its allocate().`,
     );
   } catch (error) {
@@ -101,23 +105,29 @@ export class Upstream {
     this.device = DeviceState.of(device);
   }
 
-  take(byteLength: number, usage: number, label: string): Block {
-    return takeBlock(this.resource, byteLength, usage, label);
+  take(byteLength: number, usage: number, label: string, alignment: number): Block {
+    return takeBlock(this.resource, byteLength, usage, label, alignment);
   }
 
   /**
    * As `take`, for a resource that keeps idle memory and rounds sizes up. If it is refused, it gives
    * that memory back and asks for only the `exact` size. The result says which size it got.
    */
-  takeOrTrim(rounded: number, exact: number, usage: number, label: string): [Block, number] {
+  takeOrTrim(
+    rounded: number,
+    exact: number,
+    usage: number,
+    label: string,
+    alignment = 0,
+  ): [Block, number] {
     try {
-      return [this.take(rounded, usage, label), rounded];
+      return [this.take(rounded, usage, label, alignment), rounded];
     } catch (error) {
       if (error instanceof GpuPtrError && error.code !== 'out-of-memory') throw error;
       this.trimTaker();
       // A user's resource gets its blocks back only after the pending work has been submitted.
       if (this.leadsToUsersResource) this.device.get(Timeline).submitIfPossible();
-      return [this.take(exact, usage, label), exact];
+      return [this.take(exact, usage, label, alignment), exact];
     }
   }
 

@@ -20,7 +20,7 @@ import type { Deleter } from '../lifetime/deleters.js';
 import type { Owned } from '../lifetime/ownership.js';
 import { trackingHook } from '../lifetime/tracking.js';
 import type { MemoryResource, MemorySource } from '../memory/memory-resource.js';
-import { checkDeviceUsage } from '../memory/resource.js';
+import { checkAlignment, checkDeviceUsage } from '../memory/resource.js';
 import { deviceOf, givesZeros, takeBlock } from '../memory/upstream.js';
 import { foreignRange } from '../pointers/foreign.js';
 import { checkSource } from '../transfer/access.js';
@@ -44,6 +44,7 @@ export function allocate(
   const byteLength = checkInteger('length', length, 0, undefined, checkLabel(label)) * type.size;
   const size = roundUp(byteLength, WORD);
   const usage = usageOf(options);
+  const alignment = alignmentOf(options, type);
   checkBufferSize(device.limits, size, label);
   const target = targetOf(policy, device);
   if (deleter !== undefined) checkFunction('the deleter', deleter);
@@ -64,7 +65,7 @@ export function allocate(
     // Pending work may still use the block, and work from outside the timeline would overtake it.
     // On an attached device nothing overtakes.
     if (target !== timeline && !timeline.gathering) timeline.submit();
-    const block = takeBlock(resource, size, usage, label);
+    const block = takeBlock(resource, size, usage, label, alignment);
     control = new ResourceControlBlock(device, resource, block, byteLength, label);
   } else {
     const buffer = DeviceBuffer.create(device, size, usage, label, mapped);
@@ -128,6 +129,12 @@ function copyInto(source: Region, destination: Region, policy: Policy | undefine
 
 function defaultDeleterOf(buffer: DeviceBuffer): Deleter {
   return buffer.mappable ? defaultHostDelete : defaultDeviceDelete;
+}
+
+/** Kernels need each element aligned to its size too, and the largest has two words. */
+function alignmentOf(options: MakeOptions, { size }: ElementInfo): number {
+  const alignment = checkAlignment(options.alignment);
+  return alignment % size === 0 ? alignment : 2 * alignment;
 }
 
 function usageOf({ staging, usage = 0 }: MakeOptions): number {

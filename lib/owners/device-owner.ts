@@ -3,19 +3,13 @@ import type { Region } from '../commands/region.js';
 import { wrongType } from '../core/checks.js';
 import { describeClass } from '../core/classes.js';
 import type { TypedArray } from '../core/element-types.js';
-import { fail } from '../core/errors.js';
-import { Timeline } from '../execution/timeline.js';
+import { Queue } from '../execution/queue.js';
 import type { Deleter } from '../lifetime/deleters.js';
-import { Ownership, type Owned } from '../lifetime/ownership.js';
-import { callSite, USING_DEPTH, type EntryPoint } from '../lifetime/tracking.js';
+import { Ownership, OWNERSHIP } from '../lifetime/ownership.js';
+import { callSite, USING_DEPTH } from '../lifetime/tracking.js';
 import { DevicePtr, liveRegion, REFUSE_EMPTY, REGION, TOKEN } from '../pointers/device-ptr.js';
 import { describeRegion, viewOf } from '../pointers/device-ptr.js';
-
-/** @internal A symbol, so that no member of a user's subclass can replace it. */
-export const OWNERSHIP = Symbol('ownership');
-
-/** @internal The method that says whether another value is the same kind of owner. */
-export const IS_PEER = Symbol('is peer');
+import { IS_PEER } from './owner.js';
 
 /**
  * What unique and shared owners have in common. An owner is a {@link DevicePtr} too, so it goes
@@ -86,7 +80,7 @@ export abstract class DeviceOwner<T extends TypedArray = TypedArray>
   async [Symbol.asyncDispose](): Promise<void> {
     const control = this.#ownership.owned?.control;
     this.#ownership.dispose(this[Symbol.asyncDispose], USING_DEPTH);
-    if (control?.freed) await control.device.get(Timeline).memoryReturned();
+    if (control?.freed) await control.device.get(Queue).memoryReturned();
   }
 
   /** @internal */
@@ -111,42 +105,3 @@ export abstract class DeviceOwner<T extends TypedArray = TypedArray>
 describeClass(DeviceOwner, 'DevicePtr', (owner: DeviceOwner) => {
   return describeRegion(owner[REGION]) ?? owner[OWNERSHIP].describeEmpty();
 });
-
-/** @internal Where a user made an empty owner. An argument would be ignored, so it is refused. */
-export function siteOfEmptyOwner(Class: EntryPoint, argument: unknown): string {
-  if (argument === undefined) return callSite(Class);
-  return fail(
-    'usage',
-    `new ${Class.name}() makes an empty owner and takes no argument. To take over something of ` +
-      `yours, call ${Class.name}.adopt().`,
-  );
-}
-
-/** @internal The first argument by which the library tells a constructor that a stack follows. */
-export const WITH_STACK = Symbol('with stack');
-
-/** @internal */
-export type OwnerClass<Owner> = new (marker: typeof WITH_STACK, stack: string) => Owner;
-
-/** @internal A new owner of some memory, in addition to any that it has. */
-export function newOwner<Owner extends { [OWNERSHIP]: Ownership<Region> }>(
-  Class: OwnerClass<Owner>,
-  owned: Owned<Region>,
-  stack: string,
-): Owner {
-  const owner = new Class(WITH_STACK, stack);
-  owner[OWNERSHIP].join(owned);
-  return owner;
-}
-
-/** @internal A new owner in the place of `source`, which is left empty. */
-export function movedOwner<Owner extends { [OWNERSHIP]: Ownership<Region> }>(
-  Class: OwnerClass<Owner>,
-  source: { [OWNERSHIP]: Ownership<Region> },
-  stack: string,
-): Owner {
-  source[OWNERSHIP].get();
-  const owner = new Class(WITH_STACK, stack);
-  owner[OWNERSHIP].assign(source[OWNERSHIP], stack);
-  return owner;
-}

@@ -8,8 +8,8 @@ import type { MemorySource } from '../memory/memory-resource.js';
 import { isPointer, liveRegion } from '../pointers/device-ptr.js';
 import type { ReadonlyDevicePtr } from '../pointers/readonly-device-ptr.js';
 import { allocate } from './allocate.js';
-import { newOwner } from './device-owner.js';
 import type { MakeOptions, MakeOptionsFor } from './options.js';
+import { newOwner } from './owner.js';
 import { SharedDevicePtr } from './shared-device-ptr.js';
 import { UniqueDevicePtr } from './unique-device-ptr.js';
 

@@ -92,8 +92,8 @@ function allocateManual<T extends TypedArray>(
   stack = '',
 ): DevicePtr<T> {
   checkOptions(options, ALLOCATE_OPTIONS);
-  const { label, usage, policy } = options;
-  const made = { label, usage, policy, uninitialized: true };
+  const { label, usage, alignment, policy } = options;
+  const made = { label, usage, alignment, policy, uninitialized: true };
   const { control, token, target } = allocate(source, type, length, null, made, stack);
   control.manual = { source, tracker: trackingHook?.trackOwner('malloc', stack) };
   control.manual.tracker?.holds(control);

@@ -8,6 +8,11 @@ export interface AllocateOptions {
   readonly label?: string | undefined;
   /** Flags to add to `STORAGE | COPY_SRC | COPY_DST`. */
   readonly usage?: number | undefined;
+  /**
+   * A multiple of 4 that `byteOffset` has to be a multiple of, such as a vertex stride. It takes the
+   * place of the default, which is the alignment for binding.
+   */
+  readonly alignment?: number | undefined;
   /** The policy that the memory is for. Without one, a resource first submits pending work. */
   readonly policy?: Policy | undefined;
 }
@@ -34,7 +39,7 @@ export type MakeOptionsFor<Source> = [Extract<Source, GPUDevice>] extends [never
   : MakeOptions;
 
 /** @internal */
-export const ALLOCATE_OPTIONS = ['label', 'usage', 'policy'];
+export const ALLOCATE_OPTIONS = ['label', 'usage', 'alignment', 'policy'];
 /** @internal */
 export const MAKE_OPTIONS = [...ALLOCATE_OPTIONS, 'uninitialized', 'deleter', 'staging'];
 /** @internal */

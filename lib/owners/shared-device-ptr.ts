@@ -3,13 +3,13 @@ import { wrongType } from '../core/checks.js';
 import { describeClass } from '../core/classes.js';
 import type { ElementType, TypedArray } from '../core/element-types.js';
 import { fail, named } from '../core/errors.js';
-import { WeakOwnership } from '../lifetime/ownership.js';
+import { OWNERSHIP, WeakOwnership } from '../lifetime/ownership.js';
 import { callSite } from '../lifetime/tracking.js';
 import { liveRegion, regionOf, type DevicePtr } from '../pointers/device-ptr.js';
 import { adopt } from './allocate.js';
-import { DeviceOwner, IS_PEER, movedOwner, newOwner } from './device-owner.js';
-import { OWNERSHIP, siteOfEmptyOwner, WITH_STACK } from './device-owner.js';
+import { DeviceOwner } from './device-owner.js';
 import type { AdoptOptions } from './options.js';
+import { IS_PEER, movedOwner, newOwner, siteOfEmptyOwner, WITH_STACK } from './owner.js';
 
 /** One of the owners of some memory. The deleter runs when the last of them is disposed. */
 export class SharedDevicePtr<T extends TypedArray = TypedArray> extends DeviceOwner<T> {

@@ -1,12 +1,13 @@
 import type { ElementType, TypedArray } from '../core/element-types.js';
 import { fail, named } from '../core/errors.js';
 import { Timeline } from '../execution/timeline.js';
+import { OWNERSHIP } from '../lifetime/ownership.js';
 import { callSite } from '../lifetime/tracking.js';
 import { adopt } from './allocate.js';
 import { BufferControlBlock } from './control-blocks.js';
-import { DeviceOwner, IS_PEER, movedOwner, newOwner } from './device-owner.js';
-import { OWNERSHIP, siteOfEmptyOwner, WITH_STACK } from './device-owner.js';
+import { DeviceOwner } from './device-owner.js';
 import type { AdoptOptions } from './options.js';
+import { IS_PEER, movedOwner, newOwner, siteOfEmptyOwner, WITH_STACK } from './owner.js';
 import { SharedDevicePtr } from './shared-device-ptr.js';
 
 /** The only owner of its memory. Disposing it runs the deleter. */

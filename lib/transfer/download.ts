@@ -9,14 +9,14 @@ import { Region, type Allocation } from '../commands/region.js';
 import { roundUp, WORD } from '../core/alignment.js';
 import { BufferUsage, DEVICE_USAGE, DOWNLOAD_USAGE } from '../core/buffer-usage.js';
 import { writeBytes } from '../core/host-data.js';
-import type { DeferredRead } from '../device/device-buffer.js';
-import type { CommandTarget, Operation } from '../execution/command-target.js';
+import type { DeferredRead, DeviceBuffer } from '../device/device-buffer.js';
+import type { Operation } from '../execution/command-target.js';
 import { checkNoEncoderWork } from '../execution/record-into.js';
 import { LARGEST_KEPT_BUFFER, ScratchPool } from '../execution/scratch-pool.js';
 import type { SubmitResult } from '../execution/submit-results.js';
 import { Timeline } from '../execution/timeline.js';
 import { checkReachable, checkSource } from './access.js';
-import { GatheredReads } from './gathered-reads.js';
+import { GatheredReads, type PackedSource } from './gathered-reads.js';
 import { recordCopy } from './record-copy.js';
 import { mapBuffer, mappedRange, readStaging } from './staging.js';
 import { recordNativeCopy } from './unbindable.js';
@@ -42,12 +42,32 @@ function startRead(source: Region, target: Uint8Array): Promise<void> {
     timeline.submit();
     return timeline.results.checkRead(source.allocation);
   }
-  if (timeline.gathering && !source.allocation.canChangeUnseen) {
+  const { device, allocation, buffer, layout, type, length } = source;
+  const packing: PackedSource = {
+    device,
+    origin: allocation,
+    canChangeUnseen: allocation.canChangeUnseen,
+    type,
+    length,
+    pack: (commands, packed) => recordCopy(commands, source, packed),
+  };
+  const canWait = layout.byteLength > LARGEST_KEPT_BUFFER && !buffer.exposed;
+  return readPacked(packing, target, canWait ? source : null);
+}
+
+/** Reads a source that is not empty. `deferred` is its region, if that may be packed piece by piece. */
+export function readPacked(
+  source: PackedSource,
+  target: Uint8Array,
+  deferred: Region | null = null,
+): Promise<void> {
+  const timeline = source.device.get(Timeline);
+  if (timeline.gathering && !source.canChangeUnseen) {
     const reads = source.device.get(GatheredReads);
-    if (source.layout.byteLength <= reads.capacity) return reads.read(source, target);
+    if (source.length * source.type.size <= reads.capacity) return reads.read(source, target);
   }
   timeline.checkOutsideCallback();
-  return new Download(source).finish(target);
+  return new Download(source, deferred).finish(target);
 }
 
 /** A part of the source on its way through staging. */
@@ -60,36 +80,39 @@ interface Piece {
 }
 
 class Download implements DeferredRead {
-  readonly #source: Region;
+  readonly #source: PackedSource;
+  readonly #deferredBuffer: DeviceBuffer | undefined;
   readonly #timeline: Timeline;
   readonly #pool: ScratchPool;
   readonly #generation: number;
   readonly #inFlight: Piece[] = [];
   readonly #sourceChecked: Promise<void>;
   /** The elements that no piece has taken yet: a part of the source, or of the snapshot. */
-  #rest: Region;
+  #rest!: Region;
   #snapshot: Allocation | null = null;
   /** Gives what went wrong with a snapshot that was taken late. */
   #snapshotFailure: Promise<Error | null> | null = null;
 
-  constructor(source: Region) {
-    const { device, buffer, layout, allocation } = source;
-    this.#source = this.#rest = source;
+  constructor(source: PackedSource, deferred: Region | null) {
+    const { device } = source;
+    this.#source = source;
+    this.#deferredBuffer = deferred?.buffer;
     this.#timeline = device.get(Timeline);
     this.#pool = device.get(ScratchPool);
     this.#generation = this.#pool.generation;
-    const deferring = layout.byteLength > LARGEST_KEPT_BUFFER && !buffer.exposed;
     this.#request((target) => {
-      if (deferring) (buffer.deferredReads ??= new Set()).add(this);
-      else this.#takeSnapshot(target);
+      if (!deferred) return source.pack(target, this.#newSnapshot(source.length));
+      this.#rest = deferred;
+      (deferred.buffer.deferredReads ??= new Set()).add(this);
     });
-    this.#sourceChecked = this.#timeline.results.checkRead(allocation);
+    this.#sourceChecked = this.#timeline.results.checkRead(source.origin);
   }
 
   saveSource(): void {
+    const rest = this.#rest;
     try {
       this.#snapshotFailure = this.#timeline.submitAtAnyTime((target) =>
-        this.#takeSnapshot(target),
+        recordCopy(target, rest, this.#newSnapshot(rest.length)),
       );
     } catch (error) {
       // The call that is about to change the source is not at fault, so this fails only the read.
@@ -118,16 +141,16 @@ class Download implements DeferredRead {
     }
   }
 
-  #takeSnapshot(target: CommandTarget): void {
-    const rest = this.#rest;
-    this.#snapshot = this.#pool.take(rest.layout.byteLength, DEVICE_USAGE);
-    this.#rest = Region.packed(this.#snapshot, rest.type, rest.length);
-    recordCopy(target, rest, this.#rest);
+  /** Takes a snapshot for the last `length` elements, which the caller has to fill. */
+  #newSnapshot(length: number): Region {
+    const { type } = this.#source;
+    this.#snapshot = this.#pool.take(length * type.size, DEVICE_USAGE);
+    return (this.#rest = Region.packed(this.#snapshot, type, length));
   }
 
   /** Submits `prepare`, and the copies to staging of as many more pieces as may be in flight. */
   #request(prepare?: Operation): void {
-    const { type, layout } = this.#source;
+    const { type, length } = this.#source;
     const pieceLength = Math.min(PIECE_BYTES, this.#pool.chunkSize) / type.size;
     const started: Omit<Piece, 'submitted' | 'mapped'>[] = [];
     const submitted = this.#timeline.submitAlone((target) => {
@@ -141,7 +164,7 @@ class Download implements DeferredRead {
         record(target, part, Region.packed(staging, type, part.length));
         started.push({
           staging,
-          byteOffset: layout.byteLength - rest.layout.byteLength,
+          byteOffset: (length - rest.length) * type.size,
           byteLength,
         });
         this.#rest = rest.slice(part.length, rest.length - part.length);
@@ -155,7 +178,7 @@ class Download implements DeferredRead {
   }
 
   #letGoOfSource(): void {
-    this.#source.buffer.deferredReads?.delete(this);
+    this.#deferredBuffer?.deferredReads?.delete(this);
     if (this.#snapshot) this.#pool.put(this.#snapshot, this.#generation);
     this.#snapshot = null;
   }

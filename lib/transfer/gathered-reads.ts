@@ -2,21 +2,33 @@
 // into a snapshot, at its own place in the timeline. Just before the submit, the snapshots are copied
 // to one staging buffer, and when that is mapped each read takes its part.
 
+import type { ReadOrigin } from '../commands/command.js';
 import { Region, type Allocation } from '../commands/region.js';
 import { KiB, roundUp, VEC4, WORD } from '../core/alignment.js';
 import { DEVICE_USAGE, DOWNLOAD_USAGE } from '../core/buffer-usage.js';
-import { UINT8 } from '../core/element-types.js';
+import { UINT8, type ElementInfo } from '../core/element-types.js';
 import { writeBytes } from '../core/host-data.js';
 import { Layout } from '../core/layout.js';
 import type { DeviceState } from '../device/device-state.js';
+import type { CommandTarget } from '../execution/command-target.js';
 import { LARGEST_KEPT_BUFFER, ScratchPool } from '../execution/scratch-pool.js';
 import type { SubmitResult } from '../execution/submit-results.js';
 import { Timeline, type SubmitListener } from '../execution/timeline.js';
-import { recordCopy } from './record-copy.js';
 import { mapBuffer, mappedRange } from './staging.js';
 import { recordNativeCopy } from './unbindable.js';
 
 const SMALLEST_SNAPSHOT = 64 * KiB;
+
+/** What a read brings to the host: elements of a buffer, or texels. */
+export interface PackedSource {
+  readonly device: DeviceState;
+  readonly origin: ReadOrigin;
+  readonly canChangeUnseen: boolean;
+  readonly type: ElementInfo;
+  readonly length: number;
+  /** Records a copy of all of it to a region of that type and length. */
+  pack(target: CommandTarget, packed: Region): void;
+}
 
 export class GatheredReads {
   /** The most that one group brings back, and so the most that one of its reads can. */
@@ -30,10 +42,10 @@ export class GatheredReads {
   }
 
   /** Packs `source`, as it is at this point of the timeline, into `target`. */
-  read(source: Region, target: Uint8Array): Promise<void> {
+  read(source: PackedSource, target: Uint8Array): Promise<void> {
     const timeline = this.#device.get(Timeline);
     const used = this.#group?.open ? this.#group.byteLength : 0;
-    if (used + source.layout.byteLength > this.capacity) timeline.submit();
+    if (used + source.length * source.type.size > this.capacity) timeline.submit();
     let read!: Promise<void>;
     timeline.gather(() => {
       if (!this.#group?.open) this.#group = new ReadGroup(this.#device);
@@ -78,9 +90,9 @@ class ReadGroup implements SubmitListener {
     this.#timeline.listenToNextSubmit(this);
   }
 
-  add(source: Region, target: Uint8Array): Promise<void> {
-    const { type, length, layout, allocation } = source;
-    const { byteLength } = layout;
+  add(source: PackedSource, target: Uint8Array): Promise<void> {
+    const { type, length, origin } = source;
+    const byteLength = length * type.size;
     const byteOffset = roundUp(this.byteLength, VEC4);
     let snapshot = this.#snapshots.at(-1);
     if (!snapshot || byteOffset - snapshot.byteOffset + byteLength > snapshot.scratch.byteLength) {
@@ -88,10 +100,10 @@ class ReadGroup implements SubmitListener {
       this.#snapshots.push((snapshot = { scratch, byteOffset, used: 0 }));
     }
     const place = new Layout(type.size, byteOffset - snapshot.byteOffset, length);
-    recordCopy(this.#timeline, source, new Region(snapshot.scratch, type, place));
+    source.pack(this.#timeline, new Region(snapshot.scratch, type, place));
     snapshot.used = place.end;
     this.byteLength = byteOffset + byteLength;
-    const sourceChecked = this.#timeline.checkGatheredRead(allocation);
+    const sourceChecked = this.#timeline.checkGatheredRead(origin);
     return new Promise((resolve, reject) => {
       sourceChecked.catch(reject);
       this.#reads.push({ target, byteOffset, byteLength, sourceChecked, resolve, reject });

@@ -136,7 +136,7 @@ function startOf(destination: Region, length: number): Region {
   return destination.slice(0, length);
 }
 
-export function refuseTwoDevices(a: Region, b: Region): never {
+export function refuseTwoDevices(a: { label: string }, b: { label: string }): never {
   fail(
     'usage',
     `${named(a.label)} and ${named(b.label)} are on different devices. Copy through a host array.`,
