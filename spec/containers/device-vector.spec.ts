@@ -1,0 +1,275 @@
+import fc from 'fast-check';
+import { ArenaResource, attach, Batch, BufferUsage, copy, DeviceVector, dispatch } from 'gpu-ptr';
+import { fill, LimitResource, makeUnique, PoolResource, recordInto, synchronize } from 'gpu-ptr';
+import { checkLeaks } from 'gpu-ptr/testing';
+import { ALL_TYPES, assertSameBytes, INTEGER_TYPES } from '../support/bytes.js';
+import { device, failure, lateErrors, strictDevice, valuesOf, words } from '../support/device.js';
+import { Dice } from '../support/dice.js';
+import { doubling } from '../support/kernels.js';
+import { injectOutOfMemory, KiB, MiB, shrink, spyOn } from '../support/wrappers.js';
+
+function vectorOf(source, ...values: number[]) {
+  const vector = new DeviceVector(source, Uint32Array, { label: 'points' });
+  vector.append(values);
+  return vector;
+}
+
+/** Calls `append` so many times, and counts the moves to a new block. */
+function countMoves(vector: DeviceVector, times: number, append: (turn: number) => void) {
+  let moves = 0;
+  for (let turn = 0; turn < times; turn++) {
+    const { capacity } = vector;
+    append(turn);
+    if (vector.capacity !== capacity) moves++;
+  }
+  return moves;
+}
+
+test('100,000 appends of 3 floats in a batch take at most 30 reallocations', async () => {
+  const all = Float32Array.from({ length: 300_000 }, (_, at) => at);
+  using vector = new DeviceVector(device, Float32Array);
+  using batch = new Batch(device);
+  const moves = countMoves(vector, 100_000, (at) =>
+    vector.append(all.subarray(at * 3, at * 3 + 3), batch),
+  );
+  expect(moves).toBeLessThanOrEqual(30);
+  assertSameBytes(await vector.read(), all);
+});
+
+test('appending a vector to itself doubles it, whether or not it has to move', async () => {
+  using vector = vectorOf(device, 1, 2);
+  vector.append(vector);
+  vector.reserve(100);
+  vector.append(vector);
+  vector.append(vector.strided(3));
+  expect(await valuesOf(vector)).toEqual([1, 2, 1, 2, 1, 2, 1, 2, 1, 2, 1]);
+});
+
+test.each(ALL_TYPES.map((Type) => [Type.name, Type]))(
+  'new elements of a %s are zero, also where old ones lay',
+  async (_, Type) => {
+    const [zero, nine] = Type.of(...(Type.name.startsWith('Big') ? [0n, 9n] : [0, 9]));
+    using vector = new DeviceVector<any>(device, Type, { capacity: 4 });
+    vector.append([nine, nine, nine]);
+    vector.resize(1);
+    vector.resize(3);
+    vector.resize(5);
+    expect(await valuesOf(vector)).toEqual([nine, zero, zero, zero, zero]);
+  },
+);
+
+test('random calls match an array, on every resource and under every policy', async () => {
+  const property = fc.asyncProperty(fc.noShrink(fc.nat()), async (seed) => {
+    const dice = new Dice(seed);
+    const Type = dice.pick<any>(INTEGER_TYPES);
+    using _ = dice.oneIn(3) ? attach(device) : undefined;
+    using pool = new PoolResource(device);
+    using arena = new ArenaResource(device, { slabBytes: 4 * KiB });
+    using vector = new DeviceVector<any>(dice.pick([device, pool, arena]), Type);
+    using batch = dice.oneIn(2) ? new Batch(device) : undefined;
+    let model: number[] = [];
+    const reads = [];
+    const steps = [
+      () => {
+        const values = [...dice.bytes(dice.size(200))].map((byte) => byte >> 1);
+        vector.append(dice.oneIn(2) ? values : Type.from(values), batch);
+        model.push(...values);
+      },
+      () => {
+        const begin = dice.size(model.length);
+        vector.append(vector.subarray(begin), batch);
+        model.push(...model.slice(begin));
+      },
+      () => {
+        const length = dice.size(300);
+        vector.resize(length, batch);
+        model = Array.from({ length }, (_, at) => model[at] ?? 0);
+      },
+      () => vector.reserve(dice.size(1000), batch),
+      () => vector.shrinkToFit(batch),
+      () => {
+        const expected = [...model];
+        reads.push(valuesOf(vector).then((values) => expect(values).toEqual(expected)));
+      },
+    ];
+    for (let step = 0; step < 15; step++) dice.pick(steps)();
+    await Promise.all(reads);
+    expect(await valuesOf(vector)).toEqual(model);
+  });
+  await fc.assert(property, { seed: 1, numRuns: 40 });
+});
+
+test('it goes wherever a pointer does, as its first elements', async () => {
+  const usage = BufferUsage.VERTEX;
+  using vector = new DeviceVector(device, Uint32Array, { capacity: 2, usage, label: 'points' });
+  vector.resize(3);
+  fill(vector, 4);
+  copy([1], vector);
+  dispatch(device, doubling(device), [vector], 1);
+  using out = words(9, 9, 9, 9);
+  copy(vector, out);
+  expect(await valuesOf(out)).toEqual([2, 8, 8, 9]);
+  expect([vector.capacity, vector.buffer.label, vector.buffer.usage & usage]).toEqual([
+    4,
+    'points',
+    usage,
+  ]);
+  expect(() => copy(out, vector)).toThrow(failure('range'));
+});
+
+test('clear keeps the capacity, and shrinkToFit gives it up', async () => {
+  using spy = spyOn(device);
+  using vector = vectorOf(device, 1, 2, 3);
+  vector.reserve(100);
+  vector.reserve(5);
+  expect(vector.capacity).toBe(100);
+  vector.shrinkToFit();
+  expect([vector.capacity, spy.liveBytes('points'), await valuesOf(vector)]).toEqual([
+    3,
+    12,
+    [1, 2, 3],
+  ]);
+  vector.clear();
+  expect([vector.length, vector.capacity, await valuesOf(vector)]).toEqual([0, 3, []]);
+});
+
+test('views end when it moves to a new block, and say so', async () => {
+  using vector = vectorOf(device, 1);
+  vector.reserve(2);
+  const view = vector.view();
+  vector.append([2]);
+  expect(await valuesOf(view)).toEqual([1]);
+  vector.append([3]);
+  expect(() => view.read()).toThrow(failure('disposed', '"points" has moved to another block'));
+});
+
+test('move hands over the memory, and keeps the views', async () => {
+  using first = vectorOf(device, 1, 2);
+  const view = first.view();
+  using second = first.move();
+  expect(await valuesOf(view)).toEqual([1, 2]);
+  second.append([3]);
+  expect([second.label, await valuesOf(second)]).toEqual(['points', [1, 2, 3]]);
+  for (const call of [() => first.length, () => first.append([1]), () => first.clear()]) {
+    expect(call).toThrow(failure('moved'));
+  }
+  second.dispose();
+  expect(() => second.resize(1)).toThrow(failure('disposed', '"points"'));
+});
+
+test('a vector that has grown is one leak, with the line that made it', async () => {
+  let kept;
+  const error = await checkLeaks(() => {
+    kept = vectorOf(device, 1);
+    kept.resize(10);
+  }).catch((e) => e);
+  kept.dispose();
+  const stack = expect.stringMatching(/^.*vectorOf.*device-vector\.spec\.ts/);
+  expect(error.leaks).toEqual([
+    expect.objectContaining({ label: 'points', byteLength: 40, stack }),
+  ]);
+});
+
+test("it grows inside a recordInto scope, in the encoder's order", async () => {
+  using vector = vectorOf(device, 1);
+  {
+    const encoder = device.createCommandEncoder();
+    using policy = recordInto(device, encoder);
+    for (let value = 2; value <= 5; value++) vector.append([value], policy);
+    expect(() => vector.reserve(100)).toThrow(failure('usage'));
+    device.queue.submit([encoder.finish()]);
+  }
+  expect(await valuesOf(vector)).toEqual([1, 2, 3, 4, 5]);
+});
+
+describe('a refused call leaves it as it was', () => {
+  test.each<[string, (vector) => unknown, string]>([
+    ['another element type', (v) => v.append(Float32Array.of(1)), 'usage'],
+    ['a value that is no number', (v) => v.append([1, 'two']), 'usage'],
+    ['a part of an element', (v) => v.append(new ArrayBuffer(6)), 'range'],
+    ['a negative length', (v) => v.resize(-1), 'range'],
+    ['a policy that is none', (v) => v.append([1], {}), 'usage'],
+    ['a length past maxBufferSize', (v) => v.resize(2 ** 40), 'range'],
+    ['growth past the budget', (v) => v.append(new Uint32Array(KiB)), 'out-of-memory'],
+    ['a capacity past the budget', (v) => v.reserve(KiB), 'out-of-memory'],
+  ])('%s', async (_, call, code) => {
+    using budget = new LimitResource(device, { maxBytes: KiB });
+    using vector = vectorOf(budget, 1, 2, 3);
+    const view = vector.view();
+    expect(() => call(vector)).toThrow(failure(code));
+    expect([vector.length, vector.capacity, budget.stats.liveCount]).toEqual([3, 3, 1]);
+    expect(await valuesOf(view)).toEqual([1, 2, 3]);
+  });
+});
+
+test('it takes the exact size where a budget refuses double', () => {
+  using budget = new LimitResource(device, { maxBytes: 1000 });
+  using vector = new DeviceVector(budget, Uint32Array);
+  vector.resize(100);
+  vector.resize(120);
+  expect(vector.capacity).toBe(120);
+});
+
+test('near maxBufferSize it fills up without moving at every append', async () => {
+  using small = shrink(await strictDevice(), { maxBufferSize: 4 * KiB });
+  using vector = new DeviceVector(small, Uint32Array);
+  vector.resize(600);
+  expect(countMoves(vector, 424, (at) => vector.append([at]))).toBeLessThan(15);
+  expect(() => vector.append([0])).toThrow(failure('range', 'maxBufferSize'));
+  expect((await valuesOf(vector)).slice(599)).toEqual([0, ...Array(424).keys()]);
+});
+
+describe('reserveAsync', () => {
+  test('keeps what is appended meanwhile', async () => {
+    using vector = vectorOf(device, 1);
+    const reserving = vector.reserveAsync(100);
+    vector.append([2]);
+    await reserving;
+    expect([vector.capacity, await valuesOf(vector)]).toEqual([100, [1, 2]]);
+  });
+
+  test('rejects when the GPU is full, and the vector still reads right', async () => {
+    using spy = spyOn(device);
+    using vector = vectorOf(device, 1, 2, 3);
+    using _ = injectOutOfMemory(device, ({ size }) => size >= MiB);
+    await expect(vector.reserveAsync(MiB)).rejects.toEqual(failure('out-of-memory'));
+    expect([vector.capacity, spy.liveBytes('points'), await valuesOf(vector)]).toEqual([
+      3,
+      12,
+      [1, 2, 3],
+    ]);
+  });
+
+  test('leaks nothing if the vector is disposed meanwhile', async () => {
+    using spy = spyOn(device);
+    const vector = vectorOf(device, 1);
+    const reserving = vector.reserveAsync(100);
+    vector.dispose();
+    await expect(reserving).rejects.toEqual(failure('disposed'));
+    expect(spy.liveBytes('points')).toBe(0);
+  });
+});
+
+test('a plain growth on a full GPU does not read as data', async () => {
+  using vector = vectorOf(device, 1, 2, 3);
+  using _ = injectOutOfMemory(device, ({ size }) => size >= MiB);
+  vector.reserve(MiB);
+  await expect(vector.read()).rejects.toEqual(failure('out-of-memory'));
+  await synchronize(device).catch(() => {});
+  lateErrors.length = 0;
+});
+
+test('a lost write is still reported after the vector has moved', async () => {
+  using vector = vectorOf(device, 1);
+  using dead = makeUnique(device, Uint32Array, 1);
+  {
+    using batch = new Batch(device);
+    fill(vector, 2, batch);
+    fill(dead, 1, batch);
+    dead.buffer.destroy();
+  }
+  vector.reserve(10);
+  await expect(vector.read()).rejects.toEqual(failure('gpu-error'));
+  await synchronize(device).catch(() => {});
+  lateErrors.length = 0;
+});
