@@ -93,15 +93,17 @@ test("it lands after a batch's earlier work, and an empty source writes nothing"
 test('1 GiB from a file grows the process by less than 150 MiB', () => {
   const folder = mkdtempSync(join(tmpdir(), 'gpu-ptr-'));
   try {
+    // SwiftShader refuses a buffer of exactly 1 GiB.
+    const size = 1024 * MiB - 4096;
     // The file is sparse: zeros, and then its last word.
     const path = join(folder, 'weights.bin');
     const file = openSync(path, 'w');
-    writeSync(file, Uint8Array.of(42, 0, 0, 0), 0, 4, 1024 * MiB - 4);
+    writeSync(file, Uint8Array.of(42, 0, 0, 0), 0, 4, size - 4);
     closeSync(file);
     const { stdout, output, status } = node(['spec/algorithms/fixtures/stream-file.mjs', path]);
     expect(status === 0 || output).toBe(true);
     const { written, lastWords, grownBytes } = JSON.parse(stdout);
-    expect([written, lastWords]).toEqual([1024 * MiB, [0, 42]]);
+    expect([written, lastWords]).toEqual([size, [0, 42]]);
     expect(grownBytes).toBeLessThan(150 * MiB);
   } finally {
     rmSync(folder, { recursive: true });

@@ -233,6 +233,7 @@ describe('reserveAsync', () => {
     using vector = vectorOf(device, 1, 2, 3);
     using _ = injectOutOfMemory(device, ({ size }) => size >= MiB);
     await expect(vector.reserveAsync(MiB)).rejects.toEqual(failure('out-of-memory'));
+    expect(lateErrors.splice(0)).toEqual([failure('out-of-memory', '"points"')]);
     expect([vector.capacity, spy.liveBytes('points'), await valuesOf(vector)]).toEqual([
       3,
       12,

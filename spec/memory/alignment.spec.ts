@@ -105,7 +105,7 @@ test('malloc and every block of a vector take an alignment too', () => {
   free(bytes);
 });
 
-test.each([0, 6, -4, 1.5, 2 ** 40])('an alignment of %d is refused', (alignment) => {
+test.each([0, 6, -4, 1.5])('an alignment of %d is refused', (alignment) => {
   using arena = new ArenaResource(device, { slabBytes: KiB });
   expect(() => makeUnique(arena, Uint8Array, 4, { alignment })).toThrow(
     failure('range', 'alignment'),

@@ -58,6 +58,7 @@ describe.each(Object.entries(LATE_SUBMITS))('disposed under %s', (_, submitLate)
   test('a query set is resolved right, and freed once, after the submit', async () => {
     const usage = BufferUsage.QUERY_RESOLVE;
     using result = makeUnique(device, BigUint64Array.of(7n), { usage });
+    events.length = 0;
     const descriptor = { size: [1, 1], format: 'r8unorm', usage: 0x10 } as const;
     using target = UniqueHandle.adopt(device, device.createTexture(descriptor));
     const { buffer } = result;

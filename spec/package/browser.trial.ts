@@ -63,6 +63,13 @@ describe('a browser project, without the optional webgpu package', () => {
     expect(gzipSync(typical).length).toBeLessThan(35_000);
   });
 
+  test('bundles handles and attach with no kernel, in under 10 kB', () => {
+    const handles = bundled("export { UniqueHandle, SharedHandle, attach } from 'gpu-ptr'");
+    expect(handles).toContain('createCommandEncoder');
+    expect(handles).not.toMatch(/@compute|@group|createShaderModule/);
+    expect(gzipSync(handles).length).toBeLessThan(10_000);
+  });
+
   test('bundles the whole core with nothing of Node', () => {
     const core = bundled("export * from 'gpu-ptr'");
     expect(core).toContain('ArenaResource');

@@ -197,6 +197,7 @@ test('a destroyed texture does not read as zeros', async () => {
   const texture = image('r8uint', [2, 1]).release();
   texture.destroy();
   await expect(texels(device, texture).read()).rejects.toEqual(failure('gpu-error'));
+  expect(lateErrors.splice(0)).toEqual([failure('gpu-error', 'Destroyed texture')]);
 });
 
 test('a read rejects if the submit that was to write the texture was lost', async () => {

@@ -8,9 +8,11 @@ import { dispatches } from './dispatches.mjs';
 import { downloads, manyReads, mappedDownload, scratchKept } from './downloads.mjs';
 import { byteLayouts, narrowing, paddedRows, wideTypes } from './layouts.mjs';
 import { bufferScaling, changingBuffers, manyBuffers, manyPairs } from './many-buffers.mjs';
+import { appends, stream } from './growing.mjs';
 import { rawFrame } from './raw-frame.mjs';
 import * as ranges from './ranges.mjs';
 import { filledTemporaries, zeroedAllocations, zeroedTemporaries } from './temporaries.mjs';
+import { textureRead, textureUpload } from './textures.mjs';
 import { fromData, uploads } from './uploads.mjs';
 
 export const SECTIONS: Record<string, Section> = {
@@ -59,6 +61,10 @@ export const SECTIONS: Record<string, Section> = {
       downloads(4, 20),
       scratchKept,
     ],
+  },
+  assets: {
+    title: 'Textures, streams and vectors',
+    groups: [textureRead, textureUpload, stream, appends],
   },
   allocation: {
     title: 'Allocate and free, each',
