@@ -18,6 +18,7 @@ export { fill } from './algorithms/fill.js';
 export { precompile, type PrecompileOptions } from './algorithms/precompile.js';
 export { selectSystem, type SystemOperand } from './algorithms/route.js';
 export { swapRanges } from './algorithms/swap-ranges.js';
+export { texels } from './algorithms/texels.js';
 export { uninitializedCopy, uninitializedCopyN } from './algorithms/uninitialized-copy.js';
 
 export type { DeviceOwner } from './owners/device-owner.js';
@@ -34,7 +35,7 @@ export { DeviceReference, swap } from './pointers/device-reference.js';
 export type { BorrowOptions } from './pointers/foreign.js';
 export type { Mapping } from './pointers/mapping.js';
 export type { ReadonlyDevicePtr } from './pointers/readonly-device-ptr.js';
-export { texels, type TexelView } from './pointers/texel-view.js';
+export type { TexelView } from './pointers/texel-view.js';
 export type { Pitch } from './pointers/views.js';
 export type { TexelOptions } from './transfer/texel-box.js';
 

@@ -4,9 +4,9 @@ import type { Policy } from '../execution/policy.js';
 import type { DevicePtr } from '../pointers/device-ptr.js';
 import type { ConvertibleTo } from '../pointers/device-reference.js';
 import type { ReadonlyDevicePtr } from '../pointers/readonly-device-ptr.js';
-import { TexelView } from '../pointers/texel-view.js';
+import { texelOperationsOf } from '../pointers/texel-operand.js';
+import type { TexelView } from '../pointers/texel-view.js';
 import { checkSameType } from '../transfer/operations.js';
-import { copyWithTexels } from './copy-texels.js';
 import { operandOf, roomOf, sourceOf } from './operands.js';
 import { route } from './route.js';
 
@@ -104,9 +104,8 @@ export function copy<Source, Destination>(
   policy?: Policy,
 ): never;
 export function copy(source: unknown, destination: unknown, policy?: Policy): Promise<void> | void {
-  if (destination instanceof TexelView || source instanceof TexelView) {
-    return copyWithTexels(source, destination, policy);
-  }
+  const onTexels = texelOperationsOf(destination) ?? texelOperationsOf(source);
+  if (onTexels) return onTexels.copy(source, destination, policy);
   const to = operandOf('the destination', destination);
   const from = sourceOf(source, roomOf(to));
   checkSameType(from, to);

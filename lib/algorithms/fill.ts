@@ -4,10 +4,10 @@ import type { AnyArray, ElementOf, TypedArray } from '../core/element-types.js';
 import { bytesOf, checkScalar, isBinary, type RawBytes } from '../core/host-data.js';
 import { targetOf, type Policy } from '../execution/policy.js';
 import { DevicePtr, liveRegion } from '../pointers/device-ptr.js';
-import { TEXEL_BOX, TexelView } from '../pointers/texel-view.js';
+import { texelOperationsOf } from '../pointers/texel-operand.js';
+import type { TexelView } from '../pointers/texel-view.js';
 import { checkPattern, fillWithPattern, fillWithValue } from '../transfer/operations.js';
 import { tiled } from '../transfer/record-fill.js';
-import { fillTexels } from '../transfer/texel-operations.js';
 
 /**
  * Sets every element to a value, converted as a typed array would. Or repeats a pattern: the bytes
@@ -41,16 +41,12 @@ export function fill(
     else fillWithValue(liveRegion(destination), valueOrPattern, policy);
     return;
   }
-  if (destination instanceof TexelView) {
-    const box = destination[TEXEL_BOX]();
-    const texel = valueOrPattern === 0 ? new Uint8Array(box.block.byteLength) : pattern;
-    if (!texel) wrongType('the texel', 'its bytes in a typed array, or 0', valueOrPattern);
-    return fillTexels(box, texel, policy);
-  }
+  const onTexels = texelOperationsOf(destination);
+  if (onTexels) return onTexels.fill(destination, valueOrPattern, policy);
   const type =
     typeOfArray(destination) ??
     wrongType('the destination', 'a DevicePtr or a typed array', destination);
-  const bytes = bytesOf(destination);
+  const bytes = bytesOf(destination as TypedArray);
   targetOf(policy, null);
   if (pattern) {
     checkPattern(pattern, bytes.length, 'host data');

@@ -15,7 +15,8 @@ import type { DeviceState } from '../device/device-state.js';
 import { ExecutionPolicy, targetOf, type Policy } from '../execution/policy.js';
 import { Timeline } from '../execution/timeline.js';
 import type { ReadonlyDevicePtr } from '../pointers/readonly-device-ptr.js';
-import { TexelView } from '../pointers/texel-view.js';
+import { texelOperationsOf } from '../pointers/texel-operand.js';
+import type { TexelView } from '../pointers/texel-view.js';
 import { download } from '../transfer/download.js';
 import { checkRoom, copyRegion, uploadRegion } from '../transfer/operations.js';
 import { dataAs, fallbackType, isOtherIterable, lengthOf, operandOf, store } from './operands.js';
@@ -47,7 +48,7 @@ export function selectSystem(
 
 function systemOfAny(name: string, value: unknown): System {
   if (value === deviceSystem || value === hostSystem) return value as System;
-  if (value instanceof TexelView) return deviceSystem;
+  if (texelOperationsOf(value)) return deviceSystem;
   if (value instanceof ExecutionPolicy) return value.system;
   return isOtherIterable(value) ? hostSystem : systemOf(operandOf(name, value));
 }

@@ -1,15 +1,13 @@
-import { checkDevice, isTexture, wrongType } from '../core/checks.js';
 import { describeClass } from '../core/classes.js';
 import { constructorOf, typeOfConstructor } from '../core/element-types.js';
 import type { ElementType, TypedArray } from '../core/element-types.js';
 import { fail, named } from '../core/errors.js';
 import { bytesOf } from '../core/host-data.js';
-import { DeviceState } from '../device/device-state.js';
 import type { Token } from '../lifetime/finalizer.js';
-import { ownedByHandle } from '../lifetime/ownership.js';
-import { TexelBox, type TexelOptions } from '../transfer/texel-box.js';
+import { TexelBox } from '../transfer/texel-box.js';
 import { downloadTexels, lengthAs } from '../transfer/texel-operations.js';
 import { TOKEN } from './device-ptr.js';
+import { TEXEL_OPERATIONS, type TexelOperations } from './texel-operand.js';
 
 /** @internal The method that gives a view's box. */
 export const TEXEL_BOX = Symbol('texel box');
@@ -24,13 +22,16 @@ export class TexelView {
   declare protected readonly sealed: never;
   /** @internal Keeps the finalizer away from the texture for as long as the view is reachable. */
   readonly [TOKEN]: Token | null;
+  /** @internal */
+  readonly [TEXEL_OPERATIONS]: TexelOperations;
   readonly #box: TexelBox;
 
   /** Views come from {@link texels}. */
-  protected constructor(box: never, token: never) {
+  protected constructor(box: never, token: never, operations: never) {
     if (!((box as unknown) instanceof TexelBox)) fail('usage', 'Call texels() to get a TexelView.');
     this.#box = box;
     this[TOKEN] = token;
+    this[TEXEL_OPERATIONS] = operations;
   }
 
   get format(): GPUTextureFormat {
@@ -100,35 +101,11 @@ export class TexelView {
   }
 }
 
-/** The class, with its constructor open to this file. */
-const View = TexelView as unknown as new (box: TexelBox, token: Token | null) => TexelView;
-
-/**
- * A view of a texture, or of the texture in a handle, for `copy`, `fill` and `read`. The rows need no
- * padding on the other side. Texels are as exact as WebGPU's own texel copies, which may change a NaN.
- *
- * @throws `range` for a box that leaves the level, cuts a compressed block or is a part of a depth or
- * stencil layer. `usage` for a format, an aspect or a sample count that WebGPU cannot copy.
- * @example
- * ```ts
- * const usage = GPUTextureUsage.COPY_SRC | GPUTextureUsage.COPY_DST;
- * const texture = device.createTexture({ size: [100, 100], format: 'rgba8unorm', usage });
- * using image = UniqueHandle.adopt(device, texture);
- * fill(texels(device, image, { size: [10, 10] }), Uint8Array.of(255, 0, 0, 255));
- * const pixels = await texels(device, image, { flipY: true }).read(); // 40,000 bytes
- * ```
- */
-export function texels(
-  device: GPUDevice,
-  texture: GPUTexture | { readonly value: GPUTexture; get(): GPUTexture | null },
-  options: TexelOptions = {},
+/** @internal */
+export function newTexelView(
+  box: TexelBox,
+  token: Token | null,
+  operations: TexelOperations,
 ): TexelView {
-  const state = DeviceState.of(checkDevice(device));
-  const owned = ownedByHandle(texture);
-  const raw: unknown = owned ? owned.target : texture;
-  if (!isTexture(raw)) wrongType('the texture', 'a GPUTexture, or a handle of one', raw);
-  if (owned && owned.control.device !== state) {
-    fail('usage', `The texture ${named(owned.control.label)} is on another device. Pass that one.`);
-  }
-  return new View(new TexelBox(state, raw, owned?.control ?? null, options), owned?.token ?? null);
+  return Reflect.construct(TexelView, [box, token, operations]) as TexelView;
 }
