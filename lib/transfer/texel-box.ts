@@ -13,9 +13,9 @@ import type { ControlBlock } from '../lifetime/control-block.js';
 export interface TexelOptions {
   readonly mipLevel?: number | undefined;
   /** The box's first texel. */
-  readonly origin?: GPUOrigin3D | undefined;
+  readonly origin?: GPUOrigin3D | readonly number[] | undefined;
   /** The box's size in texels. By default it reaches to the end of the level. */
-  readonly size?: GPUExtent3D | undefined;
+  readonly size?: GPUExtent3D | readonly number[] | undefined;
   /** A format with both depth and stencil needs `'depth-only'` or `'stencil-only'`. */
   readonly aspect?: GPUTextureAspect | undefined;
   /** Puts the rows of each layer in reverse order. */
