@@ -14,6 +14,7 @@ tsc();
 chmodSync('dist/cjs/node/cli.js', 0o755);
 
 tsc('--outDir dist/esm --module ES2022 --declaration false --noCheck'.split(' '));
+rmSync('dist/esm/eslint', { recursive: true });
 rmSync('dist/esm/node', { recursive: true });
 rmSync('dist/esm/testing/jest.js');
 rmSync('dist/esm/testing/jest.js.map');

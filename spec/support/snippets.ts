@@ -1,0 +1,42 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import * as core from 'gpu-ptr';
+import * as testing from 'gpu-ptr/testing';
+import { root } from './child.js';
+
+const filesIn = (folder: string, extension: string) =>
+  readdirSync(join(root, folder), { recursive: true, encoding: 'utf8' })
+    .filter((name) => name.endsWith(extension))
+    .map((name) => `${folder}/${name}`);
+const read = (path: string) => readFileSync(join(root, path), 'utf8');
+
+/** The README and every page of the manual, at any depth. The reference is generated. */
+export const pages = ['README.md', ...filesIn('docs', '.md')]
+  .filter((path) => !path.startsWith('docs/api/'))
+  .map((path) => ({ path, text: read(path) }));
+
+/** The library's source files, with the stars taken off their comments' lines. */
+export const comments = filesIn('lib', '.ts').map((path) => ({
+  path,
+  text: read(path).replace(/^ *\* ?/gm, ''),
+}));
+
+export const snippetsIn = (text: string) =>
+  [...text.matchAll(/```ts\n(.*?)```/gs)].map(([, code]) => code);
+
+const globalsOf = (entry: string, exports: object) =>
+  Object.keys(exports).map((name) => `declare const ${name}: typeof import('${entry}').${name};`);
+
+/** Declares the library's exports as globals. */
+export const LIBRARY = [
+  ...globalsOf('gpu-ptr', core),
+  ...globalsOf('gpu-ptr/testing', testing),
+].join('\n');
+
+/** What a snippet may use without importing or declaring it. */
+export const CONTEXT = `${LIBRARY}
+  declare const device: GPUDevice, buffer: GPUBuffer;
+  declare const pool: import('gpu-ptr').PoolResource;
+  declare const a: import('gpu-ptr').DevicePtr<Float32Array>, b: typeof a;
+  declare function myPass(encoder: GPUCommandEncoder, data: GPUBufferBinding): void;
+  declare module 'vitest' { export { afterEach, beforeEach } from 'node:test'; }`;
