@@ -1,5 +1,6 @@
 import js from '@eslint/js';
 import { defineConfig } from 'eslint/config';
+import gpuPtr from 'gpu-ptr/eslint';
 import tseslint from 'typescript-eslint';
 
 // A layer imports only from the rows below it.
@@ -69,6 +70,13 @@ export default defineConfig(
     },
   },
   layering,
+  {
+    files: ['docs/examples/**/*.{ts,mts}'],
+    extends: [gpuPtr.configs.recommended],
+    languageOptions: { parserOptions: { projectService: true } },
+    // The demo's deliberate leak has to be found, or the rules are not seeing the library's types.
+    linterOptions: { reportUnusedDisableDirectives: 'error' },
+  },
   {
     files: ['spec/**', 'docs/**'],
     rules: {

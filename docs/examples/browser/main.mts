@@ -27,6 +27,7 @@ async function run(): Promise<void> {
     step(particles, frame);
     paint(particles);
     if (leaking.checked) {
+      // eslint-disable-next-line gpu-ptr/require-using -- The demo leaks this on purpose.
       const sample = makeUnique(pool, Float32Array, 4096, { label: 'sample' });
       copy(particles.subarray(0, 4096), sample);
     }
