@@ -4,7 +4,7 @@
 
 import { ASTUtils, AST_NODE_TYPES as T } from '@typescript-eslint/utils';
 import type { TSESLint, TSESTree } from '@typescript-eslint/utils';
-import { contains } from './uses.js';
+import { contains, variableOf } from './uses.js';
 
 type Node = TSESTree.Node;
 
@@ -14,10 +14,17 @@ export function tellsOf(code: TSESLint.SourceCode, move: Node): (node: Node) => 
   /** The names that are assigned next to the move, as in `done = true`. */
   const flags = new Set<string>();
   let isNearest = true;
+  let hasLeftLoop = false;
+  /** Whether the move is for one turn of its loop, as it is behind `i === last`. */
+  let isForOneTurn = false;
   for (let node = move; node.parent && !ASTUtils.isFunction(node); node = node.parent) {
     const { parent } = node;
     const test = branchTestOf(parent);
     if (test && test !== node) guards.push(test);
+    hasLeftLoop ||= ASTUtils.isLoop(parent);
+    if (test && test !== node && !hasLeftLoop) {
+      isForOneTurn ||= parent.type === T.SwitchStatement || isEquality(code, test);
+    }
     if (parent.type === T.AssignmentExpression) flags.add(lastName(parent.left));
     const siblings = statementsOf(parent);
     for (const sibling of isNearest ? siblings : []) {
@@ -31,6 +38,8 @@ export function tellsOf(code: TSESLint.SourceCode, move: Node): (node: Node) => 
   const tested = new Set(guards.flatMap((test) => code.getTokens(test).map(({ value }) => value)));
 
   return (node) => {
+    // Only another turn of a loop leads to code that comes before the move.
+    if (isForOneTurn && node.range[1] <= move.range[0]) return true;
     if (node.type !== T.Identifier && node.type !== T.PrivateIdentifier) return false;
     const name = lastName(node);
     if (flags.has(name)) return isInCondition(node);
@@ -45,6 +54,13 @@ function branchTestOf(node: Node): Node | undefined {
   if (node.type === T.IfStatement || node.type === T.ConditionalExpression) return node.test;
   if (node.type === T.LogicalExpression) return node.left;
   return node.type === T.SwitchStatement ? node.discriminant : undefined;
+}
+
+/** Whether a test compares for equality, by itself or through a constant such as `isLast`. */
+function isEquality(code: TSESLint.SourceCode, test: Node): boolean {
+  const declarator = test.type === T.Identifier ? variableOf(code, test)?.defs[0]?.node : undefined;
+  const value = declarator?.type === T.VariableDeclarator ? declarator.init : test;
+  return value?.type === T.BinaryExpression && /^[=!]=/.test(value.operator);
 }
 
 function isInCondition(node: Node): boolean {

@@ -155,7 +155,7 @@ export const noEscapingOwner = ESLintUtils.RuleCreator.withoutDocs({
       if (use.kind === 'unknown') return true;
       if (use.kind === 'stored') return types.isAccessor(use.target);
       if (use.kind === 'member') {
-        return !inside && (HANDING_ON.has(use.name) || !types.isLibraryMember(use.member));
+        return HANDING_ON.has(use.name) || !types.isLibraryMember(use.member);
       }
       if (use.kind !== 'argument' || types.borrows(types.calleeAt(use.node))) return false;
       const method = methodOf(use.node);
@@ -175,7 +175,11 @@ export const noEscapingOwner = ESLintUtils.RuleCreator.withoutDocs({
     }
 
     /** Whether the end of the scope is known to end a view or a resource of this owner. */
-    function ends(flow: ValueFlow, { form, use }: Step, { sample, made }: ScopedOwner): boolean {
+    function ends(
+      flow: ValueFlow,
+      { form, use, value }: Step,
+      { sample, made }: ScopedOwner,
+    ): boolean {
       const allocation = made && allocates(made) ? made : undefined;
       if (types.kindAt(sample) === 'shared' && !allocation) return false;
       // The user's deleter may leave the resource alive.
@@ -184,7 +188,8 @@ export const noEscapingOwner = ESLintUtils.RuleCreator.withoutDocs({
         if (!handsOn(step)) return false;
         // Of two return statements, only one runs.
         const other = useOf(step.use.node);
-        return !(use.kind === 'returned' && other.kind === 'returned' && other.node !== use.node);
+        if (use.kind !== 'returned' || other.kind !== 'returned') return true;
+        return other.node === use.node || functionOf(step.value) !== functionOf(value);
       });
     }
 

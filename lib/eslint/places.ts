@@ -91,6 +91,8 @@ function writeOf(target: Node): Node | undefined {
       return node.id === target ? node : undefined;
     case T.AssignmentExpression:
       return node.left === target ? node : undefined;
+    case T.UnaryExpression:
+      return node.operator === 'delete' ? node : undefined;
     case T.ForOfStatement:
       return node.left === target ? target : undefined;
     case T.AssignmentPattern:

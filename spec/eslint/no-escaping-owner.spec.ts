@@ -94,6 +94,10 @@ testRule('no-escaping-owner', 'dependent', {
   'an owner that is not using may leave': 'const a = NEW; state.kept = a.view(); return a;',
   'a view follows a moved owner':
     'using a = NEW; const v = a.view(); state.kept = v; return { v, owner: a.move() };',
+  'a view follows an owner that a closure moves':
+    'using a = NEW; const v = a.view(), pass = () => a.move(); return { v, owner: pass() };',
+  'a view follows an owner that is moved out of a list':
+    'using a = NEW; const v = a.view(); return { v, owners: [a].map((it) => it.move()) };',
   'a view follows an assigned owner': 'using a = NEW; const v = a.view(); p.assign(a); return v;',
   'a view follows what a function may move':
     'using a = NEW; const v = a.view(); take(a); return v;',

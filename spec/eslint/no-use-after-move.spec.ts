@@ -42,6 +42,10 @@ testRule('no-use-after-move', 'moved', {
   'a loop comes back to a move': 'for (const i of items) take(«p».move());',
   'a loop comes back to a use': 'while (yes) { fill(«p», 1); if (no) take(p.move()); }',
   'a loop comes back to a conditional move': 'for (const i of items) if (i) take(«p».move());',
+  'a comparison outside the loop is no guard':
+    'if (items[0] === 1) for (const i of items) take(«p».move());',
+  'a move in the last turn counts after the loop':
+    'for (const i of items) if (i === 3) take(p.move()); fill(«p», 1);',
   'await changes nothing': 'take(p.move()); await q.ready(); fill(«p», 1);',
   'finally runs after a return': 'try { return p.move(); } finally { fill(«p», 1); }',
   'catch may run after a move': 'try { take(p.move()); } catch { fill(«p», 1); }',
@@ -107,6 +111,11 @@ testRule('no-use-after-move', 'moved', {
     'for (const i of items) { fill(p, i); if (i) { take(p.move()); break; } }',
   'a loop may move in its last turn':
     'for (let i = 0; i < 4; i++) { fill(p, i); if (i === 3) take(p.move()); }',
+  'so may a loop over a list': `
+    for (const [at] of items.entries()) take(at === items.length - 1 ? p.move() : makeUnique(device, p));
+    for (const i of items) { const isLast = i === items.at(-1); fill(q, i); if (isLast) q.dispose(); }`,
+  'a property may be deleted':
+    'const mesh: { a?: Owner } = { a: p }; mesh.a?.dispose(); delete mesh.a; return mesh.a;',
   'a flag may end a loop':
     'let done = false; while (!done) { fill(p, 1); if (yes) { take(p.move()); done = true; } }',
   'branches exclude each other': 'if (yes) take(p.move()); else fill(p, 1);',
