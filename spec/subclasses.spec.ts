@@ -23,7 +23,11 @@ function namesIn(value: object, stop: unknown[]): string[] {
 test('no exported class has a member with a name that is not public', () => {
   using unique = words(1);
   using shared = core.makeShared(device, Uint8Array, 4);
+  using vector = new core.DeviceVector(device, Uint8Array);
+  using handle = core.UniqueHandle.adopt(device, { destroy() {} });
+  using sharedHandle = core.SharedHandle.adopt(device, { destroy() {} });
   const instances = [
+    ...[vector, handle, sharedHandle, sharedHandle.weak()],
     ...[unique, shared, shared.weak(), unique.view(), unique.at(0)],
     ...[new core.Batch(device), new core.DeviceAllocator(device, Uint8Array)],
     ...[core.DeviceResource, core.PoolResource, core.ArenaResource].map((R) => new R(device)),
@@ -38,7 +42,15 @@ test('no exported class has a member with a name that is not public', () => {
       ...namesIn(instance, [Object.prototype, Error.prototype]),
       ...namesIn(Class, [Function.prototype, Error]),
     ];
-    const allowed = ['constructor', 'prototype', 'length', 'name', ...publicMembers(Class.name)];
+    // Index 0 is there to refuse whatever takes a pointer for an array.
+    const allowed = [
+      'constructor',
+      'prototype',
+      'length',
+      'name',
+      '0',
+      ...publicMembers(Class.name),
+    ];
     expect([Class.name, names.filter((name) => !allowed.includes(name))]).toEqual([Class.name, []]);
   }
 });

@@ -1,4 +1,4 @@
-import { convert, makeUnique, uninitializedCopy, uninitializedCopyN } from 'gpu-ptr';
+import { convert, copy, makeUnique, uninitializedCopy, uninitializedCopyN } from 'gpu-ptr';
 import { device, failure, valuesOf } from '../support/device.js';
 import { spyOn } from '../support/wrappers.js';
 
@@ -7,6 +7,10 @@ test.each<any[]>([
   [Float32Array.of(-1.5, 300.7, NaN), Uint8ClampedArray, [0, 255, 0]],
   [Uint32Array.of(16777217), Float32Array, [16777216]],
   [BigInt64Array.of(-1n), BigUint64Array, [2n ** 64n - 1n]],
+  [Float64Array.of(-1.9, 2 ** 63, NaN, -Infinity), BigInt64Array, [-1n, -(2n ** 63n), 0n, 0n]],
+  [Int32Array.of(-1, 50256), BigUint64Array, [2n ** 64n - 1n, 50256n]],
+  [BigInt64Array.of(-1n, 2n ** 32n + 7n), Uint32Array, [2 ** 32 - 1, 7]],
+  [BigUint64Array.of(2n ** 53n + 1n, 2n ** 64n - 1n), Float64Array, [2 ** 53, 2 ** 64]],
 ])('%p converts to %p in every direction', async (values, Type, expected) => {
   using source = makeUnique(device, values);
   using onDevice: any = makeUnique(device, Type, values.length);
@@ -42,12 +46,11 @@ test('a widening conversion works in place', async () => {
   expect(await valuesOf(words)).toEqual([1, 2, 3, 4]);
 });
 
-test('numbers and bigints do not mix', () => {
-  using numbers: any = makeUnique(device, Float64Array, 1);
+test('a plain array of numbers converts to bigints, but is not copied to them', async () => {
   using bigints: any = makeUnique(device, BigInt64Array, 1);
-  expect(() => convert(numbers, bigints)).toThrow(failure('usage', 'do not mix'));
-  expect(() => convert(bigints, new Float64Array(1))).toThrow(failure('usage', 'do not mix'));
-  expect(() => convert([1], bigints)).toThrow(failure('usage', 'bigint'));
+  expect(() => copy([1], bigints)).toThrow(failure('usage', 'bigint'));
+  convert([1], bigints);
+  expect(await valuesOf(bigints)).toEqual([1n]);
 });
 
 test('uninitializedCopy returns the pointer past the last element, so calls chain', async () => {

@@ -71,8 +71,12 @@ test('precompile rejects if the driver cannot compile, and copies still work', a
   expect(await valuesOf(a)).toEqual([1]);
 });
 
-test('precompile refuses a conversion between numbers and bigints', () => {
-  expect(() => precompile(device, { conversions: [[Uint8Array, BigInt64Array]] })).toThrow(
-    failure('usage', 'do not mix'),
-  );
+test('precompile compiles a conversion between numbers and bigints', async () => {
+  using own = await strictDevice();
+  await precompile(own, { conversions: [[Uint8Array, BigInt64Array]] });
+  using spy = spyOn(own);
+  using bytes = makeUnique(own, Uint8Array.of(1, 2));
+  using longs = makeUnique(own, BigInt64Array, 2);
+  convert(bytes, longs);
+  expect([await valuesOf(longs), spy.count('createComputePipeline')]).toEqual([[1n, 2n], 0]);
 });

@@ -108,13 +108,13 @@ describe('an allocation that runs out of memory', () => {
     expect([arena.stats.reservedBytes, codes()]).toEqual([2048, ['out-of-memory']]);
   });
 
-  test("leaves a pool's good buffers cached", async () => {
+  test('has a pool give back its idle buffers', async () => {
     using pool = new PoolResource(device);
     makeUnique(pool, Uint8Array, 256).dispose();
     using fault = hugeFails();
     huge(pool).dispose();
     await synchronize(device);
-    expect([pool.stats.reservedBytes, codes()]).toEqual([256, ['out-of-memory']]);
+    expect([pool.stats.reservedBytes, codes()]).toEqual([0, ['out-of-memory']]);
   });
 
   test('spoils the next read of what it was copied to, and nothing else', async () => {

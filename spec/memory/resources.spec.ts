@@ -121,7 +121,7 @@ describe.each<[string, (upstream) => any]>([
     expect(() => cycle(resource, 3 * KiB)).toThrow(failure('out-of-memory'));
   });
 
-  test("submits a batch that keeps trimmed memory from a user's upstream, and no other", () => {
+  test("submits a batch that keeps trimmed memory from a budget or a user's upstream", () => {
     using limit = new LimitResource(device, { maxBytes: 2 * KiB });
     using spy = spyOn(device);
     const submits = [limit, passing(limit, {})].map((upstream) => {
@@ -132,7 +132,7 @@ describe.each<[string, (upstream) => any]>([
       using larger = makeUnique(resource, Uint8Array, 2 * KiB, { policy });
       return spy.count('submit');
     });
-    expect(submits).toEqual([0, 1]);
+    expect(submits).toEqual([1, 1]);
   });
 
   test("takes a user's error for a refusal, but not the library's other codes", () => {

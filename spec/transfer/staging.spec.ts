@@ -143,6 +143,8 @@ test('shared memory that fills a whole page is uploaded', async () => {
 
 test('scratch above 16 MiB is made to measure, and is not kept', async () => {
   using owner = makeUnique(device, Uint8Array, 16 * MiB + 1);
+  // A read of a buffer that the user has seen needs a snapshot.
+  owner.get();
   await synchronize(device);
   trimScratch(device);
   using spy = spyOn(device);
