@@ -24,7 +24,10 @@ export function copyWithTexels(
   const box = destination[TEXEL_BOX]();
   if (source instanceof TexelView) return copyToTexels(source[TEXEL_BOX](), box, policy);
   targetOf(policy, box.device);
+  box.checkDestination();
   const from = sourceOf(source, box.byteLength);
+  // An iterable runs the user's code, which may have freed the texture.
+  box.control?.checkLive();
   if (from instanceof Region) return copyToTexels(from, box, policy);
   checkFills(lengthOf(from, UINT8), box);
   copyToTexels(bytesOf(from.data ?? dataAs(from, UINT8, box.label, false)), box, policy);

@@ -7,7 +7,7 @@ import type { ReadonlyDevicePtr } from '../pointers/readonly-device-ptr.js';
 import { TexelView } from '../pointers/texel-view.js';
 import { checkSameType } from '../transfer/operations.js';
 import { copyWithTexels } from './copy-texels.js';
-import { operandOf, roomOf, sourceOf } from './operands.js';
+import { operandOf, sourceFor } from './operands.js';
 import { route } from './route.js';
 
 /** What can be copied to elements of `T` as it is. */
@@ -108,7 +108,7 @@ export function copy(source: unknown, destination: unknown, policy?: Policy): Pr
     return copyWithTexels(source, destination, policy);
   }
   const to = operandOf('the destination', destination);
-  const from = sourceOf(source, roomOf(to));
+  const from = sourceFor(source, to, policy);
   checkSameType(from, to);
   return route(from, to, policy, false);
 }
@@ -139,5 +139,5 @@ export function convert(
   policy?: Policy,
 ): Promise<void> | void {
   const to = operandOf('the destination', destination);
-  return route(sourceOf(source, roomOf(to)), to, policy, true);
+  return route(sourceFor(source, to, policy), to, policy, true);
 }

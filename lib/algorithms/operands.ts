@@ -13,7 +13,9 @@ import {
   writeBytes,
   type RawBytes,
 } from '../core/host-data.js';
+import { targetOf } from '../execution/policy.js';
 import { isPointer, liveRegion } from '../pointers/device-ptr.js';
+import { checkDestinationBuffer } from '../transfer/access.js';
 
 /**
  * Host data. A typed array is its own `data`. Raw bytes, whose `data` is a `Uint8Array`, and plain
@@ -38,12 +40,38 @@ export function operandOf(name: string, value: unknown): Operand {
   return wrongType(name, 'a DevicePtr, a typed array, an array, or raw bytes', value);
 }
 
+/** As `sourceOf`, for a copy to `destination`. */
+export function sourceFor(
+  value: unknown,
+  destination: Operand,
+  policy: unknown,
+  count?: number,
+): Operand {
+  if (isPointer(value)) return liveRegion(value);
+  if (!isOtherIterable(value)) return operandOf('the source', value);
+  // An iterable may be readable only once, so all that can be refused without it is refused first.
+  checkCanWrite(destination, policy);
+  const source = sourceOf(value, lengthOf(destination, destination.type ?? UINT8), count);
+  // Iterating ran the user's code, which may have freed the destination.
+  if (destination instanceof Region) destination.allocation.checkLive();
+  return source;
+}
+
+/** Refuses a policy, or a destination that takes no source at all. */
+export function checkCanWrite(destination: Operand, policy: unknown): void {
+  targetOf(policy, destination instanceof Region ? destination.device : null);
+  if (destination instanceof Region) {
+    checkDestinationBuffer(destination);
+  } else if (destination.values && Object.isFrozen(destination.values)) {
+    fail('usage', 'The destination array is frozen. Pass one that can be written.');
+  }
+}
+
 /**
  * As `operandOf`, for the source of a copy, which may also be any iterable. At most `count` values
  * are taken from that. With no count, one that is longer than `room` is refused.
  */
 export function sourceOf(value: unknown, room: number, count?: number): Operand {
-  if (isPointer(value)) return liveRegion(value);
   if (!isOtherIterable(value)) return operandOf('the source', value);
   const values: number[] = [];
   for (const element of count === 0 ? [] : value) {
@@ -83,11 +111,6 @@ export function fallbackType(source: HostOperand, destination: HostOperand): Ele
 export function lengthOf(operand: Operand, type: ElementInfo): number {
   if (operand instanceof Region) return operand.length;
   return operand.values ? operand.values.length : operand.data.byteLength / type.size;
-}
-
-/** How many values a destination has room for, counting raw bytes one by one. */
-export function roomOf(destination: Operand): number {
-  return lengthOf(destination, destination.type ?? UINT8);
 }
 
 /** The first `length` elements of a source. */

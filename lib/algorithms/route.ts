@@ -18,8 +18,8 @@ import type { ReadonlyDevicePtr } from '../pointers/readonly-device-ptr.js';
 import { TexelView } from '../pointers/texel-view.js';
 import { download } from '../transfer/download.js';
 import { checkRoom, copyRegion, uploadRegion } from '../transfer/operations.js';
-import { dataAs, fallbackType, isOtherIterable, lengthOf, operandOf, store } from './operands.js';
-import type { HostOperand, Operand } from './operands.js';
+import { checkCanWrite, dataAs, fallbackType, isOtherIterable, lengthOf } from './operands.js';
+import { operandOf, store, type HostOperand, type Operand } from './operands.js';
 
 type MaybePolicy = Policy | undefined;
 
@@ -91,7 +91,7 @@ function fromHost(
   if (source.type === type) return uploadRegion(source.data!, destination, policy);
   // Converting takes time and memory, which a source that will be refused must not cost.
   checkRoom(Math.floor(lengthOf(source, source.type ?? type)), destination.length, label);
-  targetOf(policy, destination.device);
+  checkCanWrite(destination, policy);
   uploadRegion(dataAs(source, type, label, converting), destination, policy);
 }
 
@@ -117,8 +117,7 @@ function withinHost(
 ): Outcome {
   if (destination instanceof Region) return fromHost(source, destination, policy, converting);
   if (source instanceof Region) return toHost(source, destination, policy);
-  checkWritable(destination);
-  targetOf(policy, null);
+  checkCanWrite(destination, policy);
   const type = destination.type ?? source.type ?? fallbackType(source, destination);
   const length = Math.floor(lengthOf(source, source.type ?? type));
   checkRoom(length, Math.floor(lengthOf(destination, type)), 'host data');
@@ -132,15 +131,9 @@ export function checkCanDownload(
   device: DeviceState,
   policy: MaybePolicy,
 ): void {
-  checkWritable(destination);
+  checkCanWrite(destination, policy);
   const target = targetOf(policy, device);
   if (target && !(target instanceof Timeline)) {
     fail('usage', 'A recordInto policy cannot read to the host. Copy to download staging instead.');
-  }
-}
-
-function checkWritable(destination: HostOperand): void {
-  if (destination.values && Object.isFrozen(destination.values)) {
-    fail('usage', 'The destination array is frozen. Pass one that can be written.');
   }
 }

@@ -1,11 +1,11 @@
 import { Region } from '../commands/region.js';
 import { checkInteger, wrongType } from '../core/checks.js';
 import type { TypedArray } from '../core/element-types.js';
-import { targetOf, type Policy } from '../execution/policy.js';
+import type { Policy } from '../execution/policy.js';
 import { TOKEN, viewOf, type DevicePtr } from '../pointers/device-ptr.js';
 import { checkRoom } from '../transfer/operations.js';
 import type { ConvertSource } from './copy.js';
-import { lengthOf, operandOf, sourceOf, startOf } from './operands.js';
+import { lengthOf, operandOf, sourceFor, startOf } from './operands.js';
 import { route } from './route.js';
 
 /** Thrust's form of {@link convert}: it returns the part of `destination` past the last element. */
@@ -59,8 +59,7 @@ function convertAndAdvance(
 ): DevicePtr | Promise<TypedArray> {
   const to = operandOf('the destination', destination);
   const type = to.type ?? wrongType('the destination', 'a DevicePtr or a typed array', destination);
-  targetOf(policy, null);
-  const source = sourceOf(given, lengthOf(to, type), wanted);
+  const source = sourceFor(given, to, policy, wanted);
   const available = lengthOf(source, source.type ?? type);
   const count =
     wanted === undefined ? available : checkInteger('count', wanted, 0, Math.floor(available));

@@ -110,3 +110,25 @@ export class Layout {
     return bits & -bits;
   }
 }
+
+/** Whether two layouts of one length and element size share some elements, but not all. */
+export function overlapInPart(a: Layout, b: Layout): boolean {
+  const [early, late] = a.byteOffset <= b.byteOffset ? [a, b] : [b, a];
+  if (late.byteOffset >= early.end) return false;
+  // Both patterns repeat after a common multiple of their strides, so one such stretch tells all.
+  const period = leastCommonMultiple(a.rowStride || a.step, b.rowStride || b.step);
+  const count = late.countBefore(late.byteOffset + period + 1);
+  let [shared, identical] = [false, true];
+  for (let index = 0; index < count; index++) {
+    const address = late.addressOf(index);
+    identical &&= early.addressOf(index) === address;
+    shared ||= address < early.end && early.addressOf(early.indexFrom(address)) === address;
+  }
+  return shared && !identical;
+}
+
+function leastCommonMultiple(a: number, b: number): number {
+  let [divisor, rest] = [a, b];
+  while (rest > 0) [divisor, rest] = [rest, divisor % rest];
+  return (a / divisor) * b;
+}

@@ -29,8 +29,10 @@ export function checkDestination(region: Region): void {
   if (!region.buffer.unrestricted) checkRestrictedDestination(region);
 }
 
-function checkRestrictedDestination(region: Region): void {
-  const { buffer, allocation, layout } = region;
+/** The part of `checkDestination` that does not depend on how much is written. */
+export function checkDestinationBuffer(region: Region): void {
+  const { buffer } = region;
+  if (buffer.unrestricted) return;
   if (!buffer.allows(STORAGE | COPY_DST)) {
     const why = buffer.allows(MAP_WRITE)
       ? 'upload staging is no destination. Write to it through mapAsync()'
@@ -38,6 +40,11 @@ function checkRestrictedDestination(region: Region): void {
     fail('usage', `Cannot write to ${named(region.label)}: ${why}.`);
   }
   checkUnmapped(region);
+}
+
+function checkRestrictedDestination(region: Region): void {
+  const { buffer, allocation, layout } = region;
+  checkDestinationBuffer(region);
   checkReachable(region);
   if (buffer.allows(STORAGE | COPY_SRC) || layout.length === 0) return;
   const wholeWords = layout.packed

@@ -5,6 +5,7 @@ import type { Region } from '../commands/region.js';
 import type { AnyArray, ElementInfo } from '../core/element-types.js';
 import { fail, named } from '../core/errors.js';
 import { checkScalar } from '../core/host-data.js';
+import { overlapInPart } from '../core/layout.js';
 import type { DeviceBuffer } from '../device/device-buffer.js';
 import type { Operation } from '../execution/command-target.js';
 import { perform, type Policy } from '../execution/policy.js';
@@ -57,9 +58,7 @@ export function swapRegions(a: Region, whole: Region, policy: MaybePolicy): void
     checkSource(region);
     checkDestination(region);
   }
-  const distance = Math.abs(a.layout.byteOffset - b.layout.byteOffset);
-  const arePacked = a.layout.packed && b.layout.packed;
-  if (a.buffer === b.buffer && arePacked && distance > 0 && distance < a.layout.byteLength) {
+  if (a.buffer === b.buffer && overlapInPart(a.layout, b.layout)) {
     fail('range', `The two ranges of ${named(a.label)} overlap, so they cannot be exchanged.`);
   }
   performOn(a, b, policy, (target) => {

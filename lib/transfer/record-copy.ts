@@ -44,16 +44,17 @@ export function recordSwap(target: CommandTarget, a: Region, b: Region): void {
   const { device, type, length } = a;
   const pool = device.get(ScratchPool);
   const most = Math.min(length, pool.chunkSize / type.size);
-  for (let done = 0; done < length; done += most) {
-    const count = Math.min(most, length - done);
-    const [left, right] = [a.slice(done, count), b.slice(done, count)];
-    pool.lend(count * type.size, (scratch) => {
+  if (length === 0) return;
+  pool.lend(most * type.size, (scratch) => {
+    for (let done = 0; done < length; done += most) {
+      const count = Math.min(most, length - done);
+      const [left, right] = [a.slice(done, count), b.slice(done, count)];
       const saved = Region.packed(scratch, type, count);
       recordCopy(target, left, saved);
       recordCopy(target, right, left);
       recordCopy(target, saved, right);
-    });
-  }
+    }
+  });
 }
 
 function mayShareWord(a: Region, b: Region): boolean {
