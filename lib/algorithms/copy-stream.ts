@@ -3,6 +3,7 @@ import { checkFunction, hasMethod, wrongType } from '../core/checks.js';
 import { fail, named } from '../core/errors.js';
 import { bytesOf, isBinary, type RawBytes } from '../core/host-data.js';
 import { checkOptions } from '../core/options.js';
+import { onRejection } from '../core/reports.js';
 import { ignore } from '../device/error-scopes.js';
 import { regionOf, TOKEN, type DevicePtr } from '../pointers/device-ptr.js';
 import { StreamedUpload } from '../transfer/streamed-upload.js';
@@ -70,7 +71,7 @@ export async function copyStream(
         done += started.write(done === 0 ? bytes : bytes.subarray(done));
         if (started.isAhead) await unlessAborted(() => started.catchUp());
       }
-      onProgress(started.byteCount);
+      onRejection(onProgress(started.byteCount));
     }
     await unlessAborted(() => started.finish());
     return started.byteCount;

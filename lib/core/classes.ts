@@ -11,7 +11,7 @@ const thisCopy = {};
 export function describeClass<T extends object>(
   Class: { readonly prototype: T },
   tag: string,
-  details?: (instance: T) => string,
+  details: (instance: T) => string,
 ): void {
   const hidden = (value: unknown): PropertyDescriptor => ({
     value,
@@ -19,11 +19,7 @@ export function describeClass<T extends object>(
     configurable: true,
   });
   function inspect(this: T): string {
-    const isInstance = !Object.hasOwn(this, 'constructor');
-    return `${this.constructor.name} { ${(isInstance && details?.(this)) || ''} }`.replace(
-      '  ',
-      '',
-    );
+    return `${this.constructor.name || tag} { ${details(this)} }`;
   }
   Object.defineProperties(Class.prototype, {
     [Symbol.toStringTag]: hidden(tag),

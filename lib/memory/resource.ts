@@ -5,6 +5,7 @@ import { checkInteger, checkLabel } from '../core/checks.js';
 import { describeClass } from '../core/classes.js';
 import { fail, named } from '../core/errors.js';
 import { checkOptions } from '../core/options.js';
+import { DeviceBuffer } from '../device/device-buffer.js';
 import { DeviceState } from '../device/device-state.js';
 import { checkBufferSize } from '../device/limits.js';
 import { Timeline } from '../execution/timeline.js';
@@ -82,6 +83,8 @@ export class IssuedBlock implements Block {
   }
 }
 
+describeClass(IssuedBlock, 'Block', (block) => `${block.byteLength} bytes at ${block.byteOffset}`);
+
 /** What the library's resources share: checked arguments, statistics and disposal. */
 export abstract class Resource implements MemoryResource, Disposable {
   readonly device: GPUDevice;
@@ -122,8 +125,10 @@ export abstract class Resource implements MemoryResource, Disposable {
     const usage = checkDeviceUsage(options.usage, 1);
     const alignment = checkAlignment(options.alignment);
     checkNotDisposed(this, label);
-    if (!(IN_TIMELINE_ORDER in options)) this.#state.get(Timeline).submitIfPossible();
+    const isForUser = !(IN_TIMELINE_ORDER in options);
+    if (isForUser) this.#state.get(Timeline).submitIfPossible();
     const placement = this[ALLOCATOR].take(byteLength, usage, label, alignment);
+    if (isForUser) DeviceBuffer.of(this.#state, placement.buffer).expose();
     const block = new IssuedBlock(this, placement, byteLength);
     this.#liveCount++;
     this.#liveBytes += byteLength;
@@ -161,7 +166,8 @@ export abstract class Resource implements MemoryResource, Disposable {
 describeClass(Resource, 'MemoryResource', (resource) => {
   const { liveBytes, liveCount, reservedBytes } = resource.stats;
   const state = resource[DISPOSED] ? ', disposed' : '';
-  return `${liveBytes} bytes live in ${liveCount} blocks, ${reservedBytes} reserved${state}`;
+  const blocks = liveCount === 1 ? '1 block' : `${liveCount} blocks`;
+  return `${liveBytes} bytes live in ${blocks}, ${reservedBytes} reserved${state}`;
 });
 
 /** @internal Accepts the usage flags of a buffer that is not staging. */

@@ -48,11 +48,13 @@ export function takeBlock(
   const allocate = (): Block => resource.allocate(byteLength, options);
   const block = trackingHook ? trackingHook.insideResource(allocate) : allocate();
   if (!isBuffer((block as Partial<Block> | undefined)?.buffer)) {
+    onRejection(block);
     wrongType("the result of the resource's allocate()", 'a Block', block);
   }
   try {
     const buffer = DeviceBuffer.of(DeviceState.of(resource.device), block.buffer);
     const { byteOffset } = block;
+    buffer.expose();
     buffer.probe(label);
     const fits = block.byteLength >= byteLength && byteOffset + byteLength <= buffer.size;
     const multiple = alignment || BLOCK_ALIGNMENT;

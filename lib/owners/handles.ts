@@ -153,7 +153,7 @@ export class WeakHandle<R extends object = object> {
   /** @internal */
   constructor(weak: WeakOwnership<R>);
   constructor(weak?: WeakOwnership<R>) {
-    if (weak !== undefined && !(weak instanceof WeakOwnership)) {
+    if (weak !== undefined && weak !== null && !(weak instanceof WeakOwnership)) {
       fail('usage', 'new WeakHandle() takes no argument. Call weak() on a shared handle.');
     }
     this.#weak = weak;

@@ -18,7 +18,7 @@ type OwnerClass<Instance> = new (marker: typeof WITH_STACK, stack: string) => In
 
 /** @internal Where a user made an empty owner. An argument would be ignored, so it is refused. */
 export function siteOfEmptyOwner(Class: EntryPoint, argument: unknown): string {
-  if (argument === undefined) return callSite(Class);
+  if (argument === undefined || argument === null) return callSite(Class);
   return fail(
     'usage',
     `new ${Class.name}() makes an empty owner and takes no argument. To take over something of ` +

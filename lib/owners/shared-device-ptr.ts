@@ -84,7 +84,7 @@ export class WeakDevicePtr<T extends TypedArray = TypedArray> {
   /** @internal */
   constructor(weak: WeakOwnership<Region>);
   constructor(weak?: WeakOwnership<Region>) {
-    if (weak !== undefined && !(weak instanceof WeakOwnership)) {
+    if (weak !== undefined && weak !== null && !(weak instanceof WeakOwnership)) {
       fail('usage', 'new WeakDevicePtr() takes no argument. Call weak() on a shared owner.');
     }
     this.#weak = weak;
