@@ -6,7 +6,7 @@ export interface Cache {
   trim?(): void;
   /** Every buffer that it keeps or has lent out. */
   buffers?(): Iterable<DeviceBuffer>;
-  /** Stops offering whatever is now known to have failed. */
+  /** Stops offering whatever has failed, or may have. */
   dropFailed?(): void;
 }
 

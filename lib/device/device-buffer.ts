@@ -38,6 +38,8 @@ export class DeviceBuffer {
   checked = settled;
   /** It is set once WebGPU has said so. */
   failure: BufferFailure | null = null;
+  /** False once it has failed, or may have. Its present users keep it, but it gets no new ones. */
+  reusable = true;
   /** Whether users have seen the raw buffer, and so may write or destroy it unseen. */
   exposed: boolean;
   deferredReads: Set<DeferredRead> | null = null;
@@ -54,7 +56,7 @@ export class DeviceBuffer {
     readonly size: number,
     readonly usage: number,
     readonly madeByLibrary: boolean,
-    private label: string,
+    public label: string,
   ) {
     this.exposed = !madeByLibrary;
     this.bindable = this.allows(BufferUsage.STORAGE);
@@ -98,7 +100,7 @@ export class DeviceBuffer {
     if (known && (known.madeByLibrary || hasOwner)) {
       fail('usage', `The buffer ${named(raw.label)} belongs to another device. Pass that device.`);
     }
-    const buffer = new DeviceBuffer(device, raw, raw.size, raw.usage, false, '');
+    const buffer = new DeviceBuffer(device, raw, raw.size, raw.usage, false, raw.label);
     buffer.publish();
     return buffer;
   }
@@ -108,11 +110,12 @@ export class DeviceBuffer {
     if (this.checked === settled && this.#canTest) this.#awaitFailure(this.#test(), label);
   }
 
-  /** Finds out whether it was the `cause` of a failed submit. If that cannot be told, it counts as such. */
-  async recheck(cause: unknown): Promise<void> {
-    if (this.failure) return;
-    const failure = this.#canTest ? await this.#test() : { code: 'gpu-error' as const, cause };
-    this.failure ??= failure;
+  /** Finds out whether it made a submit fail. If that cannot be told, it is no longer reused. */
+  async recheck(): Promise<void> {
+    if (!this.reusable) return;
+    const failure = this.#canTest ? await this.#test() : undefined;
+    if (failure !== null) this.reusable = false;
+    if (failure) this.failure ??= failure;
   }
 
   get #canTest(): boolean {
@@ -126,7 +129,8 @@ export class DeviceBuffer {
     const cause = await device.ownCall(() => captureError(device.raw, 'validation', write));
     if (!cause) return null;
     // Only the message tells a failed allocation from a destroyed or foreign buffer. It quotes labels.
-    const neverExisted = /\binvalid\b/i.test(cause.message.replace(/".*"|'.*'/g, ''));
+    const unquoted = cause.message.replaceAll(`"${raw.label}"`, '').replace(/".*"|'.*'/g, '');
+    const neverExisted = /\binvalid\b/i.test(unquoted);
     return { code: neverExisted ? 'out-of-memory' : 'gpu-error', cause };
   }
 
@@ -185,6 +189,7 @@ export class DeviceBuffer {
     this.checked = result.then((failure) => {
       if (!failure) return;
       this.failure = failure;
+      this.reusable = false;
       for (const cache of this.device.get(Caches).all()) {
         cache.dropFailed?.();
         // The program will try again, and idle memory may be what stands in its way.

@@ -106,7 +106,7 @@ class EncoderScope extends CommandTarget {
     const frees = this.#frees;
     this.#stopMerging();
     // On an attached device the encoder may be submitted after the scope ends, and reads the pages then.
-    if (this.#timeline.gathering) frees.afterEncoders(() => this.recyclePages());
+    if (this.#timeline.gathering) frees.afterEncoders(recyclerOf(this.uploads, this.uniforms));
     else this.recyclePages();
     this.#unseen = [];
     this.device.get(OpenScopes).all.delete(this);
@@ -150,6 +150,11 @@ class EncoderScope extends CommandTarget {
     this.#restores = null;
     this.#flush();
   };
+}
+
+/** A function of its own, so that the closure does not keep a dropped encoder from being collected. */
+function recyclerOf(...buffers: { recycle(reusable: boolean): void }[]): () => void {
+  return () => buffers.forEach((buffer) => buffer.recycle(true));
 }
 
 /** The memory that cannot be brought to the host until a scope's encoder has been submitted. */

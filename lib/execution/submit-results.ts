@@ -108,8 +108,8 @@ export class SubmitResults {
     const buffers = footprint.buffers();
     await Promise.all([...buffers].map((buffer) => buffer.checked));
     const error = explain(buffers, cause);
-    await this.#dropPossibleCauses(buffers, cause);
-    if (footprint.hasUsersPass) this.#lostPass ??= error;
+    await this.#dropPossibleCauses(buffers);
+    if (footprint.hasUsersPass) this.#lostPass = joined(this.#lostPass, error);
     for (const event of footprint.events) {
       if ('read' in event) {
         // That read rejects with this error, and so reports the writes before it.
@@ -118,7 +118,7 @@ export class SubmitResults {
       } else if (!('written' in event)) {
         this.#addLostWrite(event, submit, error);
       } else if (event.written === 'unknown') {
-        this.#lostViewWrite ??= error;
+        this.#lostViewWrite = joined(this.#lostViewWrite, error);
       } else {
         this.#lostTextures.set(event.written, error);
       }
@@ -129,13 +129,19 @@ export class SubmitResults {
   }
 
   /** A buffer that was destroyed behind its pool's back would otherwise fail every later submit too. */
-  async #dropPossibleCauses(used: Set<DeviceBuffer>, cause: unknown): Promise<void> {
+  async #dropPossibleCauses(used: Set<DeviceBuffer>): Promise<void> {
     const caches = this.device.get(Caches).all();
     const kept = new Set(caches.flatMap((cache) => [...(cache.buffers?.() ?? [])]));
     const suspects = [...kept].filter((buffer) => buffer.exposed || used.has(buffer));
-    await Promise.all(suspects.map((buffer) => buffer.recheck(cause)));
+    await Promise.all(suspects.map((buffer) => buffer.recheck()));
     for (const cache of caches) cache.dropFailed?.();
   }
+}
+
+/** Stands for both failures. It is a new object, so that a report of only one does not clear it. */
+function joined(first: GpuPtrError | null, next: GpuPtrError): GpuPtrError {
+  if (!first || first === next) return next;
+  return new GpuPtrError(first.code, first.message, { cause: first.cause });
 }
 
 function explain(buffers: Set<DeviceBuffer>, cause: unknown): GpuPtrError {

@@ -52,6 +52,11 @@ export class PendingFrees {
     return this.#heldBytes >= MAX_HELD_BYTES;
   }
 
+  /** Whether users have encoders that they are yet to submit. */
+  get hasOpenEncoders(): boolean {
+    return this.#encoders.size > 0;
+  }
+
   /** `submit` is called if a free, outside any operation, makes `holdsTooMuch` true. */
   openForTimeline(submit: () => void): SubmitFence {
     const fence = { serial: ++this.#serial };

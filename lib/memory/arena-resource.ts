@@ -168,7 +168,7 @@ class Arena implements Allocator, Cache {
 
   dropFailed(): void {
     for (const slab of this.#slabs) {
-      if (slab.failed || !slab.buffer.failure) continue;
+      if (slab.failed || slab.buffer.reusable) continue;
       slab.failed = true;
       if (slab.whole) this.#dropIfEmpty(slab);
       else slab.heap.ranges.removeSlab(slab);

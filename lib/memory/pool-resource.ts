@@ -45,6 +45,9 @@ interface Pooled extends Placement {
   readonly usage: number;
   readonly alignment: number;
   readonly record: DeviceBuffer;
+  readonly listing: WeakRef<DeviceBuffer>;
+  /** Whether it is a whole buffer that was named after its first owner, and so is after each. */
+  readonly takesLabel: boolean;
 }
 
 const SMALLEST_CLASS = 256;
@@ -53,8 +56,8 @@ class Pool implements Allocator, Cache {
   readonly zeroed = false;
   reservedBytes = 0;
   readonly #idle: IdleCache<Pooled>;
-  /** The idle blocks and those in use. */
-  readonly #all = new Set<Pooled>();
+  /** The buffer of each block, idle or in use. One whose owner was forgotten has to be collectable. */
+  readonly #all = new Set<WeakRef<DeviceBuffer>>();
   #closed = false;
 
   constructor(
@@ -72,12 +75,12 @@ class Pool implements Allocator, Cache {
     const idle =
       this.#idle.take(size, usage, alignment) ?? this.#idle.take(exact, usage, alignment);
     if (!idle) return this.#takeNew(size, exact, usage, label, alignment);
-    if (idle.record.madeByLibrary && idle.size === idle.record.size) idle.record.relabel(label);
+    if (idle.takesLabel) idle.record.relabel(label);
     return idle;
   }
 
   takeBack(pooled: Pooled): void {
-    if (this.#closed || pooled.record.failure) this.#giveUp(pooled);
+    if (this.#closed || !pooled.record.reusable) this.#giveUp(pooled);
     else this.#idle.put(pooled.size, pooled.usage, pooled, pooled.alignment);
   }
 
@@ -91,11 +94,11 @@ class Pool implements Allocator, Cache {
   }
 
   buffers(): DeviceBuffer[] {
-    return [...this.#all].map(({ record }) => record);
+    return [...this.#all].flatMap((listing) => listing.deref() ?? []);
   }
 
   dropFailed(): void {
-    this.#idle.discard(({ record }) => record.failure !== null);
+    this.#idle.discard(({ record }) => !record.reusable);
   }
 
   #takeNew(
@@ -107,6 +110,7 @@ class Pool implements Allocator, Cache {
   ): Pooled {
     const [block, size] = this.upstream.takeOrTrim(rounded, exact, usage, label, alignment);
     const { buffer, byteOffset } = block;
+    const record = this.upstream.bufferOf(block);
     const pooled = {
       buffer,
       byteOffset,
@@ -114,17 +118,19 @@ class Pool implements Allocator, Cache {
       size,
       usage,
       alignment,
-      record: this.upstream.bufferOf(block),
+      record,
+      listing: new WeakRef(record),
+      takesLabel: size === record.size && label === record.label,
     };
     this.reservedBytes += size;
-    this.#all.add(pooled);
+    this.#all.add(pooled.listing);
     return pooled;
   }
 
   #giveUp(pooled: Pooled): void {
     const { block, size } = pooled;
     this.reservedBytes -= size;
-    this.#all.delete(pooled);
+    this.#all.delete(pooled.listing);
     this.upstream.giveIdle(block);
   }
 }

@@ -15,6 +15,7 @@ import { checkNoEncoderWork } from '../execution/record-into.js';
 import { LARGEST_KEPT_BUFFER, ScratchPool } from '../execution/scratch-pool.js';
 import type { SubmitResult } from '../execution/submit-results.js';
 import { Timeline } from '../execution/timeline.js';
+import { PendingFrees } from '../lifetime/pending-frees.js';
 import { checkReachable, checkSource } from './access.js';
 import { GatheredReads, type PackedSource } from './gathered-reads.js';
 import { recordCopy } from './record-copy.js';
@@ -51,7 +52,11 @@ function startRead(source: Region, target: Uint8Array): Promise<void> {
     length,
     pack: (commands, packed) => recordCopy(commands, source, packed),
   };
-  const canWait = layout.byteLength > LARGEST_KEPT_BUFFER && !buffer.exposed;
+  const canWait =
+    layout.byteLength > LARGEST_KEPT_BUFFER &&
+    !buffer.exposed &&
+    // An encoder may hold a write from `recordInto`, which would land between two pieces.
+    !device.get(PendingFrees).hasOpenEncoders;
   return readPacked(packing, target, canWait ? source : null);
 }
 
