@@ -3,6 +3,9 @@ import { Batch, convert, copy, DeviceAllocator, DevicePtr, ExecutionPolicy, fill
 import { makeShared, makeUnique, malloc, PoolResource, swap, uninitializedCopy } from 'gpu-ptr';
 import { UniqueDevicePtr, type MemoryResource, type SharedDevicePtr } from 'gpu-ptr';
 import { attach, bindGroup, dispatch, precompile } from 'gpu-ptr';
+import { ArenaResource, deviceSystem, hostSystem, LimitResource, selectSystem } from 'gpu-ptr';
+import { scratchStats, swapRanges, WeakDevicePtr, type CrossSystem } from 'gpu-ptr';
+import type { MemorySource, ReadonlyDevicePtr, ResourceStats, System } from 'gpu-ptr';
 import { openDevice } from 'gpu-ptr/node';
 import { checkLeaks, trackMemory } from 'gpu-ptr/testing';
 
@@ -52,10 +55,17 @@ convert(new BigUint64Array(1), longs);
 is<DevicePtr<Float32Array>>(uninitializedCopy(bytes, floats));
 floats.at(0).set(bytes.at(0));
 swap(floats.at(0), floats.at(1));
-// @ts-expect-error numbers and bigints do not mix
 convert(floats, longs);
-// @ts-expect-error numbers and bigints do not mix
+convert(longs, floats);
+convert([1, 2], longs);
+is<Promise<void>>(convert(longs, new Int32Array(4)));
 longs.at(0).set(floats.at(0));
+floats.at(0).swap(floats.at(1), batch);
+swapRanges(floats, floats.add(2), batch);
+// @ts-expect-error two element types
+floats.at(0).swap(bytes.at(0));
+// @ts-expect-error two element types
+swapRanges(floats, bytes);
 // @ts-expect-error two element types
 swap(floats.at(0), bytes.at(0));
 
@@ -100,3 +110,86 @@ is<Promise<void>>(precompile(device));
 await precompile(device, { conversions: [[Uint8Array, Float32Array]] });
 // @ts-expect-error a conversion is a pair
 await precompile(device, { conversions: [Uint8Array, Float32Array] });
+
+// Sources and destinations on the host.
+declare const numbers: number[], bigints: bigint[];
+copy([true, false], bytes);
+copy(new Set([1, 2]), floats);
+copy(new Map([[1, 1n]]).values(), longs);
+is<Promise<void>>(copy(floats, numbers));
+is<Promise<void>>(copy(longs, bigints));
+is<Promise<void>>(copy(new ArrayBuffer(8), bigints));
+// @ts-expect-error a plain array takes the source's kind of value
+copy(floats, bigints);
+// @ts-expect-error a plain array takes the source's kind of value
+copy(longs, numbers);
+// @ts-expect-error a plain array takes the source's kind of value
+copy(new Float32Array(1), bigints);
+// @ts-expect-error a plain array takes the source's kind of value
+convert(floats, bigints);
+// @ts-expect-error numbers for bigints
+copy(new Set([1]), longs);
+// @ts-expect-error text is no source
+copy('12', floats);
+// @ts-expect-error an iterable is no destination
+copy(floats, new Set<number>());
+
+// Options that only a device can honour.
+declare const pool: PoolResource, anySource: MemorySource, own: MemoryResource;
+makeUnique(device, Float32Array, 1, { staging: 'upload', deleter: async () => {} });
+makeUnique(anySource, Float32Array, 1, { label: '', uninitialized: true });
+// @ts-expect-error a pool has no staging
+makeUnique(pool, Float32Array, 1, { staging: 'download' });
+// @ts-expect-error nor has any other resource
+makeShared(own, new Float32Array(1), { staging: 'upload' });
+// @ts-expect-error a resource frees its own memory
+makeUnique(pool, floats, { deleter() {} });
+// @ts-expect-error a misspelt option
+makeUnique(device, Float32Array, 1, { usages: 0 });
+
+is<UniqueDevicePtr<Float32Array>>(makeUnique(pool, floats.strided(2)));
+is<SharedDevicePtr<BigInt64Array>>(makeShared(device, longs, { policy: deviceSystem }));
+is<SharedDevicePtr<Float32Array> | null>(new WeakDevicePtr<Float32Array>().lock());
+// @ts-expect-error adopt() takes over a buffer
+new UniqueDevicePtr(floats.buffer);
+
+is<DevicePtr>(new DeviceAllocator(device).allocate(1));
+is<DevicePtr<Float32Array>>(new DeviceAllocator(pool).rebind(Float32Array).allocate(1));
+is<MemorySource[]>([pool.upstream, new ArenaResource(pool).upstream]);
+is<MemorySource>(new LimitResource(device, { maxBytes: 0 }).upstream);
+is<ResourceStats>(scratchStats(device));
+
+const system = selectSystem(batch, hostSystem);
+if (system.name === 'cross') is<[CrossSystem, System]>([system.rotate(), system.from]);
+else is<'device' | 'host'>(system.name);
+if (system !== deviceSystem && 'from' in system) is<CrossSystem>(system);
+// @ts-expect-error only a cross system has two sides
+is<System>(system.from);
+fill(floats, 1, deviceSystem);
+// @ts-expect-error the host runs no kernels
+fill(floats, 1, hostSystem);
+
+const constant: ReadonlyDevicePtr<Float32Array> = floats;
+copy(constant.add(1), floats);
+convert(constant.cast(Uint8Array), floats);
+is<UniqueDevicePtr<Float32Array>>(makeUnique(device, constant));
+is<[Float32Array, number]>([await constant.read(), await constant.at(0).get()]);
+dispatch(device, kernel, [constant, floats], 1);
+// @ts-expect-error read-only
+copy(floats, constant);
+// @ts-expect-error read-only
+copy([1], constant.subarray(0, 1));
+// @ts-expect-error read-only
+convert(bytes, constant.strided(2));
+// @ts-expect-error read-only
+fill(constant, 1);
+// @ts-expect-error read-only
+uninitializedCopy(bytes, constant);
+// @ts-expect-error read-only
+swapRanges(floats, constant);
+// @ts-expect-error read-only
+constant.at(0).set(1);
+// @ts-expect-error read-only
+is<DevicePtr<Float32Array>>(constant);
+// @ts-expect-error two element types
+copy(constant, bytes);
