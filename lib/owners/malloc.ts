@@ -47,7 +47,10 @@ export class DeviceAllocator<T extends TypedArray = TypedArray> {
   readonly #source: MemorySource;
   readonly #type: ElementInfo;
 
-  /** Without a `Type` it allocates bytes. */
+  /** An allocator of elements of `Type`. */
+  constructor(source: MemorySource, Type: ElementType<T>);
+  /** An allocator of bytes. */
+  constructor(source: Uint8Array extends T ? MemorySource : never);
   constructor(source: MemorySource, Type?: ElementType<T>) {
     const { maxBufferSize } = DeviceState.of(deviceOf(source)).limits;
     this.#source = source;

@@ -1,5 +1,5 @@
 import { Batch, convert, copy, makeUnique, PoolResource, uninitializedCopy } from 'gpu-ptr';
-import { uninitializedCopyN } from 'gpu-ptr';
+import { texels, uninitializedCopyN, UniqueHandle } from 'gpu-ptr';
 import { BIGINT_TYPES, NUMBER_TYPES } from '../support/bytes.js';
 import { samples } from '../conformance/conversions.js';
 import { device, failure, strictDevice, valuesOf, words } from '../support/device.js';
@@ -85,6 +85,17 @@ describe('an iterable', () => {
       expect(() => algorithm(source, upload)).toThrow(failure('usage', 'upload staging'));
     }
     expect(source.taken).toBe(0);
+  });
+
+  test('that frees the texture which it is copied to is refused', () => {
+    const usage = GPUTextureUsage.COPY_DST;
+    const texture = device.createTexture({ size: [1, 1], format: 'r8uint', usage });
+    using handle = UniqueHandle.adopt(device, texture);
+    const freeing = function* () {
+      handle.dispose();
+      yield 1;
+    };
+    expect(() => copy(freeing(), texels(device, handle))).toThrow(failure('disposed'));
   });
 
   test("that frees the destination does not write to the memory's next owner", async () => {

@@ -187,6 +187,18 @@ describe.each<[string, (value) => any]>([
     expect([await valuesOf(shared), pool.stats.liveCount]).toEqual([[1, 7, 8], 1]);
   });
 
+  test('a vector, a handle and texels work', async () => {
+    using vector = through(new core.DeviceVector(device, Uint8Array));
+    const usage = GPUTextureUsage.COPY_SRC | GPUTextureUsage.COPY_DST;
+    const texture = device.createTexture({ size: [1, 1], format: 'rg8uint', usage });
+    using handle = through(core.SharedHandle.adopt(device, texture));
+    using locked = through(handle.weak()).lock();
+    const view = through(core.texels(device, locked));
+    vector.append([1, 2]);
+    copy(vector, view);
+    expect(await valuesOf(view)).toEqual([1, 2]);
+  });
+
   test('a mapping, a block and a subclass work', async () => {
     using staging = makeUnique(device, Uint32Array.of(3), { staging: 'download' });
     using mapping = through(await staging.mapAsync());
@@ -265,6 +277,19 @@ describe('the console shows one line', () => {
       'RecordInto { ended }',
       'System { device }',
       'CrossSystem { host to device }',
+    ]);
+  });
+
+  test('for a vector, a handle and a block', () => {
+    using vector = new core.DeviceVector(device, Int8Array, { label: 'points' });
+    using handle = core.UniqueHandle.adopt(device, { destroy() {} }, { label: 'mesh' });
+    using pool = new PoolResource(device);
+    const block = pool.allocate(4, { usage: core.BufferUsage.STORAGE });
+    pool.deallocate(block);
+    expect([vector, handle, block].map((value) => inspect(value))).toEqual([
+      'DeviceVector { Int8Array(0) "points", live }',
+      'UniqueHandle { handle "mesh", live }',
+      'IssuedBlock { 4 bytes at 0 }',
     ]);
   });
 

@@ -154,6 +154,9 @@ is<SharedDevicePtr<Float32Array> | null>(new WeakDevicePtr<Float32Array>().lock(
 new UniqueDevicePtr(floats.buffer);
 
 is<DevicePtr>(new DeviceAllocator(device).allocate(1));
+is<DevicePtr<Uint8Array>>(new DeviceAllocator<Uint8Array>(device).allocate(1));
+// @ts-expect-error without a type it allocates bytes
+new DeviceAllocator<Float32Array>(device);
 is<DevicePtr<Float32Array>>(new DeviceAllocator(pool).rebind(Float32Array).allocate(1));
 is<MemorySource[]>([pool.upstream, new ArenaResource(pool).upstream]);
 is<MemorySource>(new LimitResource(device, { maxBytes: 0 }).upstream);
