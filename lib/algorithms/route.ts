@@ -88,7 +88,7 @@ function fromHost(
 ): void {
   if (source instanceof Region) return copyRegion(source, destination, policy);
   const { type, label } = destination;
-  if (source.type === type) return uploadRegion(source.data!, destination, policy);
+  if (source.type === type) return uploadRegion(source.data, destination, policy);
   // Converting takes time and memory, which a source that will be refused must not cost.
   checkRoom(Math.floor(lengthOf(source, source.type ?? type)), destination.length, label);
   checkCanWrite(destination, policy);

@@ -1,6 +1,6 @@
 import { runInNewContext } from 'node:vm';
 import { BufferUsage, copy, CrossSystem, deviceSystem, fill, hostSystem } from 'gpu-ptr';
-import { convert, makeUnique, selectSystem, UniqueDevicePtr } from 'gpu-ptr';
+import { makeUnique, selectSystem, UniqueDevicePtr } from 'gpu-ptr';
 import { ALL_TYPES, assertSameBytes } from '../support/bytes.js';
 import { device, failure, strictDevice, valuesOf } from '../support/device.js';
 import { Dice } from '../support/dice.js';

@@ -1,5 +1,5 @@
 import { Batch, convert, copy, fill, makeUnique, precompile, swap } from 'gpu-ptr';
-import { device, failure, strictDevice, valuesOf } from '../support/device.js';
+import { failure, strictDevice, valuesOf } from '../support/device.js';
 import { KiB, MiB, NO_IMMEDIATES, shrink, spyOn, wrap } from '../support/wrappers.js';
 
 test.each([
