@@ -1,5 +1,5 @@
 import { Batch, convert, copy, fill, makeUnique, precompile, swap } from 'gpu-ptr';
-import { device, failure, strictDevice, valuesOf } from '../support/device.js';
+import { failure, strictDevice, valuesOf } from '../support/device.js';
 import { KiB, MiB, NO_IMMEDIATES, shrink, spyOn, wrap } from '../support/wrappers.js';
 
 test.each([
@@ -71,8 +71,12 @@ test('precompile rejects if the driver cannot compile, and copies still work', a
   expect(await valuesOf(a)).toEqual([1]);
 });
 
-test('precompile refuses a conversion between numbers and bigints', () => {
-  expect(() => precompile(device, { conversions: [[Uint8Array, BigInt64Array]] })).toThrow(
-    failure('usage', 'do not mix'),
-  );
+test('precompile compiles a conversion between numbers and bigints', async () => {
+  using own = await strictDevice();
+  await precompile(own, { conversions: [[Uint8Array, BigInt64Array]] });
+  using spy = spyOn(own);
+  using bytes = makeUnique(own, Uint8Array.of(1, 2));
+  using longs = makeUnique(own, BigInt64Array, 2);
+  convert(bytes, longs);
+  expect([await valuesOf(longs), spy.count('createComputePipeline')]).toEqual([[1n, 2n], 0]);
 });
