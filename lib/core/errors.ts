@@ -10,11 +10,15 @@ export type ErrorCode =
   | 'no-adapter'
   | 'leak';
 
-/** GPU memory that nobody freed. */
+/** GPU memory that nobody freed, or something that holds on to it. */
 export interface Leak {
-  /** The label it was given, or the empty string. */
+  /** A `handle` owns an object of any other class, and a `resource` is a pool or an arena. */
+  readonly kind: 'buffer' | 'texture' | 'query-set' | 'handle' | 'policy' | 'resource';
+  /** The label it was given, or the empty string. A policy or a resource goes by its name. */
   readonly label: string;
   readonly byteLength: number;
+  /** The usage flags of a buffer or a texture, and 0 for the other kinds. */
+  readonly usage: number;
   /** Where its owner was made, the caller's frame first. Empty if no leak check was running. */
   readonly stack: string;
 }

@@ -5,6 +5,7 @@ import { fail } from '../core/errors.js';
 import { deviceSystem, type DeviceSystem, type System } from '../core/systems.js';
 import { DeviceState } from '../device/device-state.js';
 import { unwatch, watch, type Watch, type Watcher } from '../lifetime/finalizer.js';
+import { trackingHook } from '../lifetime/tracking.js';
 import type { CommandTarget, Operation } from './command-target.js';
 import { Timeline } from './timeline.js';
 
@@ -36,8 +37,12 @@ export class PolicyScope implements Watcher {
     this.target.endScope();
   }
 
+  get hasUnsubmittedWork(): boolean {
+    return this.work !== 0 && this.work === this.target.pendingWork;
+  }
+
   onCollected(): void {
-    if (this.work !== 0 && this.work === this.target.pendingWork) this.target.abandonScope();
+    if (this.hasUnsubmittedWork) this.target.abandonScope();
   }
 }
 
@@ -68,6 +73,7 @@ export abstract class ExecutionPolicy implements Disposable {
     if (!scope) return;
     scope.target.device.get(Timeline).checkOutsideCallback();
     this[SCOPE] = null;
+    trackingHook?.scopeEnded(this);
     scope.end();
   }
 
@@ -86,7 +92,9 @@ describeClass(ExecutionPolicy, 'ExecutionPolicy', (policy) => (policy[SCOPE] ? '
 export class Batch extends ExecutionPolicy {
   constructor(device: GPUDevice) {
     super(device, SEAL);
-    this[SCOPE] = new PolicyScope(this, DeviceState.of(device).get(Timeline));
+    const scope = (this[SCOPE] = new PolicyScope(this, DeviceState.of(device).get(Timeline)));
+    const keptBytes = (): number | null => (scope.hasUnsubmittedWork ? 0 : null);
+    trackingHook?.scopeOpened(this, 'Batch', new.target, keptBytes);
   }
 
   /**

@@ -7,6 +7,7 @@ import type { DeviceBuffer } from '../device/device-buffer.js';
 import { DeviceState } from '../device/device-state.js';
 import { patch, type Method } from '../device/patch.js';
 import { PendingFrees, type SubmitFence } from '../lifetime/pending-frees.js';
+import { trackingHook } from '../lifetime/tracking.js';
 import { CommandTarget, type Operation } from './command-target.js';
 import { ExecutionPolicy, PolicyScope, SCOPE, SEAL } from './policy.js';
 import { Queue } from './queue.js';
@@ -18,7 +19,9 @@ import { Timeline } from './timeline.js';
  * Under {@link attach} the operations are merged, and the scope may end before the submit.
  */
 export function recordInto(device: GPUDevice, encoder: GPUCommandEncoder): ExecutionPolicy {
-  return new RecordInto(device, encoder);
+  const policy = new RecordInto(device, encoder);
+  trackingHook?.scopeOpened(policy, 'recordInto', recordInto);
+  return policy;
 }
 
 class RecordInto extends ExecutionPolicy {

@@ -7,7 +7,7 @@ import type { DeviceState } from '../device/device-state.js';
 import { isDefaultDeleter } from './deleters.js';
 import { unwatch, watch, type Token, type Watch, type Watcher } from './finalizer.js';
 import { PendingFrees } from './pending-frees.js';
-import { trackingHook, type OwnerTracker } from './tracking.js';
+import { trackingHook, usageOf, type OwnerTracker } from './tracking.js';
 
 /** Resources that have a deleter which has not started yet. */
 const owned = new WeakSet<object>();
@@ -93,8 +93,8 @@ export class ControlBlock<R extends object = object> implements Watcher {
    * so it is left to WebGPU's own collector, unless the user's deleter says what to do.
    */
   onCollected(): void {
-    const { label, byteLength, allocatedAt, deleter } = this;
-    leakReports.send({ label, byteLength, stack: allocatedAt });
+    const { kind, label, byteLength, allocatedAt, deleter } = this;
+    leakReports.send({ kind, label, byteLength, usage: usageOf(this), stack: allocatedAt });
     this.expire('');
     const hasUsersDeleter = deleter !== null && !isDefaultDeleter(deleter);
     if (hasUsersDeleter || !this.exposed) runReporting(() => this.giveBack());

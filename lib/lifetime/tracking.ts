@@ -11,6 +11,9 @@ export interface OwnerTracker {
   holds(control: ControlBlock | null): void;
 }
 
+/** What has to be disposed although it owns no allocation. */
+export type ScopeName = 'recordInto' | 'Batch' | 'PoolResource' | 'ArenaResource';
+
 export interface TrackingHook {
   /** The current stack, from the caller of `entry` outwards. */
   stackAbove(entry: EntryPoint, depth?: number): string;
@@ -23,6 +26,17 @@ export interface TrackingHook {
   /** The resource is about to go to its deleter, or `release()` gave it away at `releasedAt`. */
   handedBack(control: ControlBlock, releasedAt?: string): void;
   trackOwner(kind: 'owner' | 'malloc', stack: string): OwnerTracker;
+  /**
+   * `entry` has made a policy or a resource. Without `keptBytes` it is a leak until it ends. With
+   * that, it is one only to a strict check, and only while `keptBytes` gives a number.
+   */
+  scopeOpened(
+    scope: object,
+    name: ScopeName,
+    entry: EntryPoint,
+    keptBytes?: () => number | null,
+  ): void;
+  scopeEnded(scope: object): void;
   /** Runs a user's memory resource. What that allocates for itself is its cache, and no leak. */
   insideResource<T>(call: () => T): T;
   deviceOpened(device: GPUDevice): void;
@@ -42,6 +56,13 @@ export const USING_DEPTH = 4;
 /** The stack at the call of `entry`, or the empty string while no check runs. */
 export function callSite(entry: EntryPoint, depth?: number): string {
   return trackingHook?.stackAbove(entry, depth) ?? '';
+}
+
+/** The usage flags of a control block's buffer or texture, or 0. */
+export function usageOf({ kind, resource }: ControlBlock): number {
+  if (kind !== 'buffer' && kind !== 'texture') return 0;
+  // A memory resource's block has its buffer as a member.
+  return ((resource as { buffer?: GPUBuffer }).buffer ?? (resource as GPUBuffer)).usage;
 }
 
 const opened = new Set<WeakRef<GPUDevice>>();

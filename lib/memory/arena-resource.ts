@@ -5,12 +5,14 @@ import { checkOptions } from '../core/options.js';
 import { Caches, type Cache } from '../device/caches.js';
 import type { DeviceBuffer } from '../device/device-buffer.js';
 import { checkBufferSize } from '../device/limits.js';
+import { trackingHook } from '../lifetime/tracking.js';
 import { FreeRanges, Range, roomIn } from './free-ranges.js';
 import type { Block, MemorySource } from './memory-resource.js';
 import {
   ALLOCATOR,
   checkDeviceUsage,
   checkNotDisposed,
+  keptBytes,
   Resource,
   type Allocator,
 } from './resource.js';
@@ -41,6 +43,7 @@ export class ArenaResource extends Resource {
     checkOptions(options, ['slabBytes']);
     this.upstream = upstream;
     this[ALLOCATOR] = this.#arena = new Arena(new Upstream(upstream, () => this.trim()), options);
+    trackingHook?.scopeOpened(this, 'ArenaResource', new.target, () => keptBytes(this));
   }
 
   /** The largest block, of any usage and aligned for binding, that needs no new slab. */

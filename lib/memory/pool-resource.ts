@@ -4,8 +4,9 @@ import { checkOptions } from '../core/options.js';
 import { Caches, type Cache } from '../device/caches.js';
 import type { DeviceBuffer } from '../device/device-buffer.js';
 import { IdleCache } from '../execution/idle-cache.js';
+import { trackingHook } from '../lifetime/tracking.js';
 import type { Block, MemorySource } from './memory-resource.js';
-import { ALLOCATOR, Resource, type Allocator, type Placement } from './resource.js';
+import { ALLOCATOR, keptBytes, Resource, type Allocator, type Placement } from './resource.js';
 import { roundUpToClass } from './size-classes.js';
 import { deviceOf, Upstream } from './upstream.js';
 
@@ -30,6 +31,7 @@ export class PoolResource extends Resource {
       new Upstream(upstream, () => this.trim()),
       maxCachedBytes,
     );
+    trackingHook?.scopeOpened(this, 'PoolResource', new.target, () => keptBytes(this));
   }
 
   /** Gives every idle buffer back upstream. */

@@ -9,6 +9,7 @@ import { DeviceState } from '../device/device-state.js';
 import { checkBufferSize } from '../device/limits.js';
 import { Timeline } from '../execution/timeline.js';
 import { PendingFrees } from '../lifetime/pending-frees.js';
+import { trackingHook } from '../lifetime/tracking.js';
 import type { Block, BlockOptions, MemoryResource, ResourceStats } from './memory-resource.js';
 
 /** @internal Where an allocator put a block, with whatever it needs to take it back. */
@@ -150,6 +151,7 @@ export abstract class Resource implements MemoryResource, Disposable {
   /** Gives idle memory back and refuses new allocations. Live blocks go on working. */
   dispose(): void {
     this[DISPOSED] = true;
+    trackingHook?.scopeEnded(this);
     this[ALLOCATOR].close?.();
   }
 
@@ -163,6 +165,11 @@ describeClass(Resource, 'MemoryResource', (resource) => {
   const state = resource[DISPOSED] ? ', disposed' : '';
   return `${liveBytes} bytes live in ${liveCount} blocks, ${reservedBytes} reserved${state}`;
 });
+
+/** @internal What a pool or an arena keeps beyond its live blocks, or null if that is nothing. */
+export function keptBytes({ stats }: Resource): number | null {
+  return stats.reservedBytes > stats.liveBytes ? stats.reservedBytes - stats.liveBytes : null;
+}
 
 /** @internal Accepts the usage flags of a buffer that is not staging. */
 export function checkDeviceUsage(usage: unknown, min: number): number {

@@ -1,11 +1,11 @@
-import { checkDevice, checkFunction, checkInteger } from '../core/checks.js';
+import { checkFunction, checkInteger } from '../core/checks.js';
 import { GpuPtrError, named } from '../core/errors.js';
 import { checkOptions } from '../core/options.js';
 import { isWithin, runMarked } from './async-scope.js';
 import { Check, type CheckOptions } from './check.js';
 import type { Ledger } from './ledger.js';
+import { checkTrackOptions, TRACK_OPTIONS, type TrackOptions } from './options.js';
 import { assertNoLeaks } from './report.js';
-import type { TrackOptions } from './track-memory.js';
 
 export interface CheckLeaksOptions extends TrackOptions {
   /** Also fails the check if more bytes than this were ever live at once. */
@@ -15,14 +15,16 @@ export interface CheckLeaksOptions extends TrackOptions {
 /**
  * Runs `body`, and rejects with `leak` if an owner or `malloc` that it made still holds memory at the
  * end. If `body` throws, that is the rejection. In Node, overlapping checks each see only their own
- * body's allocations.
+ * body's allocations, unless `device` is `'all'`.
+ *
+ * @throws `usage` or `range` for a wrong option.
  */
 export function checkLeaks<T>(body: () => T, options: CheckLeaksOptions = {}): Promise<Awaited<T>> {
   checkFunction('the body', body);
-  checkOptions(options, ['device', 'maxPeakBytes']);
-  const { device, maxPeakBytes = Number.MAX_SAFE_INTEGER } = options;
+  checkOptions(options, [...TRACK_OPTIONS, 'maxPeakBytes']);
+  const { maxPeakBytes = Number.MAX_SAFE_INTEGER } = options;
   checkInteger('maxPeakBytes', maxPeakBytes);
-  return runChecked(body, { device }).then(([result, ledger]) => {
+  return runChecked(body, checkTrackOptions(options)).then(([result, ledger]) => {
     assertNoLeaks(ledger);
     if (ledger.peakBytes <= maxPeakBytes) return result;
     const message =
@@ -41,12 +43,11 @@ export function checkAllocationFailures(
   options: TrackOptions = {},
 ): Promise<number> {
   checkFunction('the body', body);
-  checkOptions(options, ['device']);
-  const { device } = options;
-  return failEachInTurn(body, device === undefined ? device : checkDevice(device));
+  checkOptions(options, TRACK_OPTIONS);
+  return failEachInTurn(body, checkTrackOptions(options));
 }
 
-async function failEachInTurn(body: () => unknown, device: GPUDevice | undefined): Promise<number> {
+async function failEachInTurn(body: () => unknown, options: TrackOptions): Promise<number> {
   for (let doomed = 1; ; doomed++) {
     let made = 0;
     let failure = '';
@@ -62,20 +63,22 @@ async function failEachInTurn(body: () => unknown, device: GPUDevice | undefined
         if (!failure) throw error;
       }
     };
-    const [, ledger] = await runChecked(attempt, { device, allocating });
+    const [, ledger] = await runChecked(attempt, { ...options, allocating });
     assertNoLeaks(ledger, failure);
     if (made < doomed) return made;
   }
 }
 
-/** @internal Runs `body` under a check that sees only its work, which carries `mark`. */
-export function runChecked<T>(
+/**
+ * @internal Runs `body` under a check that sees only its work, which carries `mark`. A check of all
+ * devices sees every task's work, since an engine's frame loop was started before it.
+ */
+export async function runChecked<T>(
   body: () => T,
   options: CheckOptions,
   mark: object = {},
 ): Promise<[Awaited<T>, Ledger]> {
-  const check = new Check({ ...options, sees: (scope) => isWithin(scope, mark) });
-  return runMarked(mark, body)
-    .finally(() => check.end())
-    .then((result) => [result, check.ledger]);
+  const seesAll = options.device === 'all';
+  const check = new Check({ ...options, sees: (scope) => seesAll || isWithin(scope, mark) });
+  return [await runMarked(mark, body).finally(() => check.end()), check.ledger];
 }

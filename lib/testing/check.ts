@@ -1,16 +1,18 @@
-import { checkDevice } from '../core/checks.js';
+// A check keeps a ledger for a time. While any check runs, the library's tracking hook is set, and
+// it enters what the library does in the ledgers of the checks whose business that is.
+
 import type { ControlBlock } from '../lifetime/control-block.js';
-import { announcedDevices, setTrackingHook, type TrackingHook } from '../lifetime/tracking.js';
+import { announcedDevices, setTrackingHook, usageOf } from '../lifetime/tracking.js';
+import type { TrackingHook } from '../lifetime/tracking.js';
 import { currentScope, type Scope } from './async-scope.js';
 import { Holder, Ledger, Memory } from './ledger.js';
-import { dropClosed, follow, memoryOfRaw, setRawHeld } from './raw-allocations.js';
-import { unwatch, watch, watching } from './raw-allocations.js';
+import { checkTrackOptions, type TrackOptions } from './options.js';
+import { devicePrototype, dropClosed, follow, memoryOfRaw } from './raw-allocations.js';
+import { setRawState, unwatch, watch, watchAll, watching, type Raw } from './raw-allocations.js';
 import { history, stackAbove } from './stacks.js';
 
-export interface CheckOptions {
-  /** A device whose raw allocations count. */
-  readonly device?: GPUDevice | undefined;
-  /** Whether those of every device from `openDevice` do. */
+export interface CheckOptions extends TrackOptions {
+  /** Whether the raw allocations of every device from `openDevice` count. */
   readonly openedDevices?: boolean;
   /** Whether what is made in `scope` is this check's business. All is, by default. */
   readonly sees?: (scope: Scope) => boolean;
@@ -20,31 +22,50 @@ export interface CheckOptions {
 
 const running = new Set<Check>();
 
-/** Keeps a ledger from now until `end`. The library's tracking hook is set while any check runs. */
+/** Keeps a ledger from now until `end`. */
 export class Check {
-  readonly ledger = new Ledger();
-  readonly #devices: WeakRef<GPUDevice>[] = [];
+  /** The devices, and the prototype of all devices, that it has had wrapped. */
+  readonly #watched: WeakRef<GPUDevice>[] = [];
 
-  constructor(readonly options: CheckOptions) {
-    if (options.device !== undefined) this.watch(checkDevice(options.device));
-    if (options.openedDevices) for (const device of announcedDevices()) this.watch(device);
+  /** Throws `usage` for a wrong option, or for `device: 'all'` where there is no WebGPU. */
+  constructor(
+    readonly options: CheckOptions,
+    readonly ledger = new Ledger(options.ignore),
+  ) {
+    const { device } = checkTrackOptions(options);
+    if (device === 'all') {
+      const prototype = devicePrototype();
+      watchAll(prototype, ledger, ledgersHere);
+      this.#watched.push(new WeakRef(prototype));
+    } else if (device) {
+      this.watch(device);
+    }
+    for (const opened of announcedDevices()) this.offer(opened);
     running.add(this);
     setTrackingHook(hook);
   }
 
   watch(device: GPUDevice): void {
     watch(device, this.ledger, ledgersHere);
-    this.#devices.push(new WeakRef(device));
+    this.#watched.push(new WeakRef(device));
+  }
+
+  /** Watches a device from `openDevice`, if its options say so. */
+  offer(device: GPUDevice): void {
+    const { device: wanted, openedDevices } = this.options;
+    // The realm's class does not cover a device of another WebGPU, as Dawn's is in Deno, nor one
+    // whose method someone has wrapped already.
+    const isCovered = (): boolean =>
+      device.createBuffer === this.#watched[0]?.deref()?.createBuffer;
+    if (wanted === 'all' ? !isCovered() : openedDevices) this.watch(device);
   }
 
   end(): void {
-    const { ledger } = this;
     if (!running.delete(this)) return;
-    ledger.count(0);
-    ledger.open = false;
-    for (const watched of this.#devices) {
-      const device = watched.deref();
-      if (device) unwatch(device, ledger);
+    this.ledger.close();
+    for (const watched of this.#watched) {
+      const target = watched.deref();
+      if (target) unwatch(target, this.ledger);
     }
     dropClosed();
     if (running.size === 0) setTrackingHook(null);
@@ -60,20 +81,29 @@ function checksHere(): Check[] {
 let resourceDepth = 0;
 
 /** None for what a resource allocates for itself, which is its cache or is counted as a block. */
-function ledgersHere(): Ledger[] {
-  return resourceDepth > 0 ? [] : checksHere().map(({ ledger }) => ledger);
+function ledgersHere(onlyStrict = false): Ledger[] {
+  if (resourceDepth > 0) return [];
+  const checks = checksHere().filter(({ options }) => options.strict || !onlyStrict);
+  return checks.map(({ ledger }) => ledger);
 }
 
 const memories = new WeakMap<ControlBlock, Memory>();
+const scopes = new WeakMap<object, [Holder, Memory]>();
 
 export function memoryOf(control: ControlBlock): Memory {
   let memory = memories.get(control);
   if (!memory) {
-    const { label, byteLength, deleter, resource } = control;
-    const within = deleter ? memoryOfRaw(resource as GPUBuffer) : undefined;
-    memories.set(control, (memory = new Memory(label, byteLength, within)));
+    const { kind, label, byteLength, allocatedAt: stack, deleter, resource } = control;
+    const within = deleter && kind !== 'handle' ? memoryOfRaw(resource as Raw) : undefined;
+    const usage = within?.usage ?? usageOf(control);
+    memories.set(control, (memory = new Memory({ kind, label, byteLength, usage, stack }, within)));
   }
   return memory;
+}
+
+/** The record of a policy, a pool or an arena, if a check saw it made. */
+export function memoryOfScope(scope: object): Memory | undefined {
+  return scopes.get(scope)?.[1];
 }
 
 const hook: TrackingHook = {
@@ -85,26 +115,47 @@ const hook: TrackingHook = {
   allocated(control) {
     const [memory, ledgers] = [memoryOf(control), ledgersHere()];
     memory.countIn(ledgers);
-    // Only an adopted buffer is exposed from the start, and someone else made that.
+    // Only an adopted resource is exposed from the start, and someone else made that.
     if (!control.exposed) memory.madeIn = ledgers;
   },
   freed(control) {
     memories.get(control)?.countIn([]);
   },
   adopted(resource) {
-    setRawHeld(resource as GPUBuffer, false);
+    setRawState(resource, 'uncounted');
   },
   handedBack(control, releasedAt) {
-    const raw = control.resource as GPUBuffer;
-    setRawHeld(raw, true);
+    setRawState(control.resource, releasedAt === undefined ? 'kept' : 'held');
     if (releasedAt === undefined) return;
-    const { ignored, madeIn } = memoryOf(control);
-    memoryOfRaw(raw).ignored ||= ignored;
-    follow(raw, watching(control.device.raw, madeIn), releasedAt);
+    const { ignored, madeIn, within } = memoryOf(control);
+    if (!within) return;
+    within.ignored ||= ignored;
+    const device = control.device.raw;
+    follow(control.resource as Raw, device, watching(device, madeIn), releasedAt);
   },
   trackOwner(kind, stack) {
     const holder = new Holder(kind, stack, ledgersHere());
     return { holds: (control) => holder.hold(control && memoryOf(control)) };
+  },
+  scopeOpened(scope, label, entry, keptBytes) {
+    const ledgers = ledgersHere(keptBytes !== undefined);
+    if (ledgers.length === 0) return;
+    const kind = label.endsWith('Resource') ? 'resource' : 'policy';
+    const holder = new Holder(kind, stackAbove(entry), ledgers);
+    const memory = new Memory({ kind, label, byteLength: 0, usage: 0, stack: holder.stack });
+    scopes.set(scope, [holder, memory]);
+    if (!keptBytes) return holder.hold(memory);
+    const ask = (): Memory | null => {
+      const byteLength = keptBytes();
+      return byteLength === null ? null : new Memory({ ...memory, byteLength }, memory);
+    };
+    for (const { suspects } of ledgers) suspects.set(holder, ask);
+  },
+  scopeEnded(scope) {
+    const [holder] = scopes.get(scope) ?? [];
+    if (!holder) return;
+    holder.hold(null);
+    for (const { suspects } of holder.ledgers) suspects.delete(holder);
   },
   insideResource(call) {
     resourceDepth++;
@@ -115,6 +166,6 @@ const hook: TrackingHook = {
     }
   },
   deviceOpened(device) {
-    for (const check of running) if (check.options.openedDevices) check.watch(device);
+    for (const check of running) check.offer(device);
   },
 };

@@ -21,7 +21,7 @@ const STYLE = `
 
 /** One page with no script and no link: live bytes over time, and what is still live. */
 export function toHtml(ledger: Ledger): string {
-  const { count, groups } = summarize(ledger);
+  const { count, groups } = summarize(ledger.unfreed());
   return `<!doctype html>
 <html lang="en">
 <meta charset="utf-8">

@@ -1,21 +1,35 @@
 import { hasMethod, isBuffer, wrongType } from '../core/checks.js';
+import { ExecutionPolicy } from '../execution/policy.js';
+import { Resource } from '../memory/resource.js';
 import { DevicePtr, liveRegion } from '../pointers/device-ptr.js';
-import { memoryOf } from './check.js';
-import { memoryOfRaw } from './raw-allocations.js';
+import { memoryOf, memoryOfScope } from './check.js';
+import type { Memory } from './ledger.js';
+import { memoryOfRaw, type Raw } from './raw-allocations.js';
 
 /**
- * Says that this memory is meant to live on, so that no check reports it, and returns its argument.
+ * Says that this is meant to live on, so that no check reports it, and returns its argument.
  * A resource's buffer serves many allocations, so for its memory pass the pointer.
+ *
+ * @throws `usage` for anything that no check could report.
  */
-export function ignoreLeak<T extends DevicePtr | GPUBuffer | GPUTexture>(target: T): T {
-  if (target instanceof DevicePtr) {
-    const { control, buffer } = liveRegion(target).allocation;
-    const memory = control ? memoryOf(control) : memoryOfRaw(buffer.raw);
-    memory.ignored = true;
-  } else if (isBuffer(target) || hasMethod(target, 'createView')) {
-    memoryOfRaw(target).ignored = true;
-  } else {
-    wrongType('what to ignore', 'a DevicePtr, a GPUBuffer or a GPUTexture', target);
-  }
+export function ignoreLeak<
+  T extends DevicePtr | GPUBuffer | GPUTexture | GPUQuerySet | ExecutionPolicy | Resource,
+>(target: T): T {
+  const memory = recordOf(target);
+  if (memory) memory.ignored = true;
   return target;
+}
+
+function recordOf(target: unknown): Memory | undefined {
+  if (target instanceof DevicePtr) {
+    const { control, buffer } = liveRegion(target as DevicePtr).allocation;
+    return control ? memoryOf(control) : memoryOfRaw(buffer.raw);
+  }
+  if (target instanceof ExecutionPolicy || target instanceof Resource) return memoryOfScope(target);
+  const isQuerySet = hasMethod(target, 'destroy') && 'count' in (target as object);
+  if (isBuffer(target) || hasMethod(target, 'createView') || isQuerySet) {
+    return memoryOfRaw(target as Raw);
+  }
+  const expected = 'a pointer, a buffer, a texture, a query set, a policy or a resource';
+  return wrongType('what to ignore', expected, target);
 }

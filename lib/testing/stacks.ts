@@ -1,23 +1,51 @@
+// Captures stacks, and tells the user's frames from an engine's and from the library's own.
+
 import { USING_DEPTH, type EntryPoint } from '../lifetime/tracking.js';
 
 /** A frame as V8 writes it, or as the other engines do. */
 const FRAME = /^\s+at |@/;
+/** A built-in function's frame, as JavaScriptCore and Bun write it. It is no place to look. */
+const NATIVE = /\[native code\]|[( ](native|unknown)(:\d+:\d+)?\)?$/;
 /** What stands between a `using` scope's end and the disposal, once it is compiled. */
 const DISPOSAL = /__disposeResources|__callDispose/;
-/** Runners and runtimes put their own frames under a test's. */
-const NOT_USERS = /[\\/]node_modules[\\/]|\bnode:|<anonymous>\)?$|\(index \d+\)$/;
+/** The frames that Node, Deno and V8 put under a program's. */
+const RUNTIME = /\b(node|ext):|<anonymous>\)?$|\(index \d+\)$/;
+/** An engine or a test runner. In a mapped stack, a script without a map is not the user's either. */
+const DEPENDENCY = /[\\/( ]node_modules[\\/]|wasm-function\[|, no source map\)$/;
+/** Any installed copy of the library, which need not be this one. */
+const INSTALLED_LIBRARY = /node_modules[\\/]gpu-ptr[\\/]/;
 
-/** Source maps make a stack slow to format, so each is formatted once and found again by position. */
-const formatted = new Map<string, string>();
+const SHALLOW_DEPTH = 6;
 const MAX_REMEMBERED_STACKS = 4096;
 
-/** The frames from the caller of `entry` outwards. Formatted at once, or they would pin owners. */
-export function stackAbove(entry: EntryPoint, depth = 6): string {
-  const key = capture(entry, depth, positions);
+/**
+ * Source maps make a stack slow to format, so each is formatted once and found again by position.
+ * Null stands for the top of a stack that has to be captured in full.
+ */
+const formatted = new Map<string, string | null>();
+let alwaysInFull = false;
+
+/** For a bundle, where nothing tells the user's frames from an engine's until they are mapped. */
+export function captureInFull(): void {
+  alwaysInFull = true;
+}
+
+/**
+ * The frames from the caller of `entry` outwards: `depth` of them, or all if none of those is the
+ * user's, since each frame costs time. They are formatted at once, or they would pin owners.
+ */
+export function stackAbove(entry: EntryPoint, depth = SHALLOW_DEPTH): string {
+  return (alwaysInFull ? null : remembered(entry, depth)) ?? remembered(entry, Infinity)!;
+}
+
+function remembered(entry: EntryPoint, depth: number): string | null {
+  const key = `${depth} ${capture(entry, depth, positions)}`;
   let stack = formatted.get(key);
   if (stack === undefined) {
+    const frames = framesOf(capture(entry, depth, Error.prepareStackTrace));
+    stack = depth === Infinity || frames.some(isUsers) ? frames.join('\n') : null;
     if (formatted.size === MAX_REMEMBERED_STACKS) formatted.clear();
-    formatted.set(key, (stack = trimmed(capture(entry, depth, Error.prepareStackTrace))));
+    formatted.set(key, stack);
   }
   return stack;
 }
@@ -37,16 +65,22 @@ function capture(entry: EntryPoint, depth: number, format: typeof Error.prepareS
 }
 
 function positions(_: Error, sites: NodeJS.CallSite[]): string {
-  return sites.map((site) => `${site.getFileName()}:${site.getPosition()}`).join();
+  let key = '';
+  for (const site of sites) {
+    // An offset is the cheaper to get, but the call sites of Deno and Bun have none.
+    const at = site.getPosition?.() ?? `${site.getLineNumber()}:${site.getColumnNumber()}`;
+    key += `${site.getFileName()}:${at},`;
+  }
+  return key;
 }
 
-function trimmed(stack: string): string {
-  const frames = stack.split('\n').filter((line) => FRAME.test(line));
+function framesOf(stack: string): string[] {
+  const frames = stack.split('\n').filter((line) => FRAME.test(line) && !NATIVE.test(line));
   let first = 0;
   frames.slice(0, USING_DEPTH).forEach((frame, index) => {
     if (DISPOSAL.test(frame)) first = index + 1;
   });
-  return frames.slice(first).join('\n');
+  return frames.slice(first);
 }
 
 /** The file, line and column of a frame. */
@@ -56,17 +90,33 @@ export function placeOf(frame: string): string {
 
 /** The folder that holds the library's layers. In a bundle there is none. */
 const libraryFolder = ((): string | undefined => {
-  const here = (): string => stackAbove(here, 1);
-  return /^(.*[\\/])testing[\\/]stacks\.[jt]s\b/.exec(placeOf(here()))?.[1];
+  const [here = ''] = framesOf(capture(capture, 1, Error.prepareStackTrace));
+  return /^(.*[\\/])testing[\\/]stacks\.[jt]s\b/.exec(placeOf(here))?.[1];
 })();
+
+function isLibrarys(frame: string): boolean {
+  return INSTALLED_LIBRARY.test(frame) || (!!libraryFolder && frame.includes(libraryFolder));
+}
+
+export function isUsers(frame: string): boolean {
+  return !isLibrarys(frame) && !DEPENDENCY.test(frame) && !RUNTIME.test(frame);
+}
+
+function outsideLibrary(stack: string): string[] {
+  return stack.split('\n').filter((frame) => frame && !isLibrarys(frame));
+}
 
 /** A stack's frames in users' own files. If there are none, all but the library's. */
 export function usersFrames(stack: string): string[] {
-  const outside = stack
-    .split('\n')
-    .filter((frame) => frame && !(libraryFolder && frame.includes(libraryFolder)));
-  const own = outside.filter((frame) => !NOT_USERS.test(frame));
+  const outside = outsideLibrary(stack);
+  const own = outside.filter(isUsers);
   return own.length > 0 ? own : outside;
+}
+
+/** The function and place in an engine that made the call, if the user's line did not itself. */
+export function engineFrameOf(stack: string): string {
+  const frames = outsideLibrary(stack).filter((frame) => !RUNTIME.test(frame));
+  return frames.findIndex(isUsers) > 0 ? frames[0]!.replace(/^\s+at /, '') : '';
 }
 
 export function history(allocatedAt: string, verb: string, endedAt: string): string {

@@ -1,15 +1,17 @@
-import { named } from '../core/errors.js';
-import type { HolderKind, Ledger, Memory } from './ledger.js';
-import { placeOf, usersFrames } from './stacks.js';
+import { named, type Leak } from '../core/errors.js';
+import { bytesOf, type HolderKind, type Holding } from './ledger.js';
+import { engineFrameOf, placeOf, usersFrames } from './stacks.js';
 
 const MAX_LABELS = 3;
 const MAX_LABEL_LENGTH = 60;
 
-/** What was made at one line of the user's source and never freed. */
-export interface Group {
+/** The leaks of one kind and usage that one line of the user's source made in the same way. */
+export interface Group extends Pick<Leak, 'kind' | 'usage'> {
   readonly place: string;
   /** The user's frames of the first of them. */
   readonly frames: readonly string[];
+  /** The frame of another library that made the call for that line, or the empty string. */
+  readonly engineFrame: string;
   readonly count: number;
   readonly byteLength: number;
   readonly labels: string;
@@ -24,36 +26,40 @@ export interface Summary {
   readonly groups: readonly Group[];
 }
 
-export function summarize(ledger: Ledger): Summary {
-  const unfreed = ledger.unfreed();
-  const lines = new Map<string, { frames: string[]; memories: Memory[] }>();
-  for (const [{ stack }, memory] of unfreed) {
-    const frames = usersFrames(stack);
-    const line = placeOf(frames[0] ?? '').replace(/:\d+$/, '');
-    if (!lines.has(line)) lines.set(line, { frames, memories: [] });
-    lines.get(line)!.memories.push(memory);
+export function summarize(holdings: readonly Holding[]): Summary {
+  const lines = new Map<string, Holding[]>();
+  for (const holding of holdings) {
+    const [{ stack }, { kind, usage }] = holding;
+    const line = placeOf(usersFrames(stack)[0] ?? '').replace(/:\d+$/, '');
+    const key = [line, engineFrameOf(stack), kind, usage].join('\n');
+    if (!lines.has(key)) lines.set(key, []);
+    lines.get(key)!.push(holding);
   }
-  const groups = [...lines.values()].map(({ frames, memories }) => ({
-    place: placeOf(frames[0] ?? 'an unknown place'),
-    frames,
-    count: memories.length,
-    byteLength: total(memories),
-    labels: listLabels(memories),
-  }));
   return {
-    count: unfreed.length,
-    byteLength: total(unfreed.map(([, memory]) => memory)),
-    kinds: new Set(unfreed.map(([{ kind }]) => kind)),
-    groups: groups.sort((a, b) => b.byteLength - a.byteLength),
+    count: holdings.length,
+    byteLength: bytesOf(holdings),
+    kinds: new Set(holdings.map(([{ kind }]) => kind)),
+    groups: [...lines.values()].map(groupOf).sort((a, b) => b.byteLength - a.byteLength),
   };
 }
 
-function total(memories: Memory[]): number {
-  return [...new Set(memories)].reduce((sum, { byteLength }) => sum + byteLength, 0);
+function groupOf(holdings: Holding[]): Group {
+  const [{ stack }, { kind, usage }] = holdings[0]!;
+  const frames = usersFrames(stack);
+  return {
+    kind,
+    usage,
+    place: placeOf(frames[0] ?? 'an unknown place'),
+    frames,
+    engineFrame: engineFrameOf(stack),
+    count: holdings.length,
+    byteLength: bytesOf(holdings),
+    labels: listLabels(holdings),
+  };
 }
 
-function listLabels(memories: Memory[]): string {
-  const labels = [...new Set(memories.map(({ label }) => label))];
+function listLabels(holdings: Holding[]): string {
+  const labels = [...new Set(holdings.map(([, { label }]) => label))];
   const shown = labels
     .slice(0, MAX_LABELS)
     .map((label) =>

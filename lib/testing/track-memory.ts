@@ -3,12 +3,9 @@ import type { Leak } from '../core/errors.js';
 import { checkOptions } from '../core/options.js';
 import { Check } from './check.js';
 import { toHtml } from './html.js';
-import { assertNoLeaks, leaksOf } from './report.js';
-
-export interface TrackOptions {
-  /** Counts this device's raw `createBuffer` and `createTexture` calls too, whoever makes them. */
-  readonly device?: GPUDevice | undefined;
-}
+import { leakOf } from './ledger.js';
+import { checkTrackOptions, TRACK_OPTIONS, type TrackOptions } from './options.js';
+import { assertNoLeaks } from './report.js';
 
 /** Follows GPU memory until it is disposed. After that, its figures stay as they were. */
 export interface MemoryTracker extends Scoped {
@@ -24,10 +21,14 @@ export interface MemoryTracker extends Scoped {
   toHtml(): string;
 }
 
-/** Starts to follow every allocation, whichever task makes it. */
+/**
+ * Starts to follow every allocation, whichever task makes it.
+ *
+ * @throws `usage` for a wrong option, or for `device: 'all'` where there is no WebGPU.
+ */
 export function trackMemory(options: TrackOptions = {}): MemoryTracker {
-  checkOptions(options, ['device']);
-  const check = new Check({ device: options.device });
+  checkOptions(options, TRACK_OPTIONS);
+  const check = new Check(checkTrackOptions(options));
   const { ledger } = check;
   return {
     get liveBytes() {
@@ -36,7 +37,7 @@ export function trackMemory(options: TrackOptions = {}): MemoryTracker {
     get peakBytes() {
       return ledger.peakBytes;
     },
-    live: () => leaksOf(ledger),
+    live: () => ledger.unfreed().map(leakOf),
     assertNoLeaks: () => assertNoLeaks(ledger),
     toHtml() {
       ledger.count(0);

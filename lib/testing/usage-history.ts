@@ -12,11 +12,18 @@ export class UsageHistory {
   columns: (Column | undefined)[] = [];
   columnMs = 2 ** -10;
   #elapsedMs = 0;
-  readonly #start = performance.now();
+  readonly #now: () => number;
+  readonly #start: number;
+
+  /** `now` gives the time of the event that is being recorded, in milliseconds. */
+  constructor(now = (): number => performance.now()) {
+    this.#now = now;
+    this.#start = now();
+  }
 
   record(liveBytes: number): void {
     // Fake timers can turn the clock back.
-    this.#elapsedMs = Math.max(performance.now() - this.#start, this.#elapsedMs);
+    this.#elapsedMs = Math.max(this.#now() - this.#start, this.#elapsedMs);
     while (this.#elapsedMs >= COLUMNS * this.columnMs) this.#widen();
     add(this.columns, Math.floor(this.#elapsedMs / this.columnMs), liveBytes, liveBytes);
   }

@@ -27,7 +27,10 @@ test('a check finds exactly what was made inside it and not freed', async () => 
   });
   const stack = expect.stringMatching(/^ +at .*checks\.spec\.ts:\d+/);
   expect(error).toEqual(failure('leak', /^1 leak, 32 bytes/));
-  expect(error.leaks).toEqual([{ label: 'forgotten', byteLength: 32, stack }]);
+  const usage = GPUBufferUsage.STORAGE | GPUBufferUsage.COPY_SRC | GPUBufferUsage.COPY_DST;
+  expect(error.leaks).toEqual([
+    { kind: 'buffer', label: 'forgotten', byteLength: 32, usage, stack },
+  ]);
   expect(error.leaks[0].stack).not.toMatch(/lib\/(testing|owners)/);
   expect(error.leaks[0].stack).not.toContain(`${root}/lib/`);
   expect([tracker.liveBytes, tracker.peakBytes]).toEqual([32, 112]);
@@ -116,7 +119,7 @@ describe('given a device', () => {
     const owner = adopt(() => {});
     expect(seen()).toEqual([['owned'], 8]);
     owner.dispose();
-    expect(seen()).toEqual([['raw'], 8]);
+    expect(seen()).toEqual([[], 8]);
     adopt().dispose();
     leak(bytes(4, 'released').release());
     expect([...seen(), tracker.peakBytes]).toEqual([['released'], 4, 8]);
