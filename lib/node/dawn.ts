@@ -51,25 +51,27 @@ function guardClasses({ globals }: Dawn): void {
   }
 }
 
-/** The best adapter that Dawn has, or null. It also defines WebGPU's globals where missing. */
-export async function requestAdapter(
-  options: GPURequestAdapterOptions,
-): Promise<GPUAdapter | null> {
+/** An adapter, with the `GPU` that it came from and the classes and constants that go with it. */
+export interface Found {
+  readonly adapter: GPUAdapter;
+  readonly gpu: GPU;
+  readonly globals: Record<string, unknown>;
+}
+
+/** The best adapter that Dawn has, or null. */
+export async function findAdapter(options: GPURequestAdapterOptions): Promise<Found | null> {
   const dawn = loadDawn();
   if (!shared.guarded) guardClasses(dawn);
   shared.guarded = true;
-  for (const [name, value] of Object.entries(dawn.globals)) {
-    if (!(name in globalThis)) Object.assign(globalThis, { [name]: value });
-  }
   for (const environment of driverEnvironments()) {
+    // A Dawn instance searches for drivers only once, so each set of variables needs a new one.
+    const key = JSON.stringify(environment);
     const adapter = await withEnvironment(environment, () => {
-      // A Dawn instance searches for drivers only once, so each set of variables needs a new one.
-      const key = JSON.stringify(environment);
-      const gpu = shared.instances.get(key) ?? dawn.create([]);
-      shared.instances.set(key, gpu);
+      if (!shared.instances.has(key)) shared.instances.set(key, dawn.create([]));
+      const gpu = shared.instances.get(key)!;
       return gpu.requestAdapter({ powerPreference: 'high-performance', ...options });
     });
-    if (adapter) return adapter;
+    if (adapter) return { adapter, gpu: shared.instances.get(key)!, globals: dawn.globals };
   }
   return null;
 }

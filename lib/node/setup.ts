@@ -3,23 +3,23 @@ import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync } from 'n
 import { renameSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fail } from '../core/errors.js';
-import { describeAdapter, requestAdapter } from './dawn.js';
+import { describeAdapter, findAdapter } from './dawn.js';
 import { cacheFolder, DEBIAN_CHROMIUM, SWIFTSHADER_FILES } from './swiftshader.js';
 
 const PACKAGE = 'chromium-common';
 
 /** Makes sure that `openDevice` will find an adapter, and says which. */
 export async function setup(say: (line: string) => void): Promise<void> {
-  let adapter = await requestAdapter({});
-  if (!adapter) {
+  let found = await findAdapter({});
+  if (!found) {
     if (!onDebian()) fail('no-adapter', `Found no WebGPU adapter. ${adviceElsewhere()}`);
     say(`Found no adapter. Unpacking SwiftShader from Debian's ${PACKAGE} into ${cacheFolder()}`);
     unpackSwiftShader(cacheFolder());
-    adapter =
-      (await requestAdapter({})) ??
+    found =
+      (await findAdapter({})) ??
       fail('no-adapter', `Dawn does not accept the SwiftShader in ${cacheFolder()}.`);
   }
-  say(`WebGPU adapter: ${describeAdapter(adapter)}`);
+  say(`WebGPU adapter: ${describeAdapter(found.adapter)}`);
 }
 
 function onDebian(): boolean {
