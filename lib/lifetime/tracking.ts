@@ -46,9 +46,38 @@ export interface TrackingHook {
 
 export let trackingHook: TrackingHook | null = null;
 
-export function setTrackingHook(hook: TrackingHook | null): void {
-  trackingHook = hook;
+/** One loaded copy of the library, as the leak checks of any copy know it. */
+export interface LibraryCopy {
+  /** The hooks that want its events: one from each copy that is checking it. */
+  readonly hooks: Set<TrackingHook>;
+  setHook(hook: TrackingHook | null): void;
 }
+
+/** The copies in a realm, and who wants to hear of those that load later. */
+interface Copies {
+  readonly loaded: LibraryCopy[];
+  readonly listeners: Set<(copy: LibraryCopy) => void>;
+}
+
+export const thisCopy: LibraryCopy = {
+  hooks: new Set(),
+  setHook: (hook) => (trackingHook = hook),
+};
+
+/**
+ * An app's bundle and a checker that is injected into its page share nothing but the global object,
+ * so they meet there. The number has to change when `TrackingHook` or `ControlBlock` does.
+ */
+const COPIES = Symbol.for('gpu-ptr.copies.1');
+
+export const copies = (Reflect.get(globalThis, COPIES) ?? {
+  loaded: [],
+  listeners: new Set(),
+}) as Copies;
+
+Reflect.defineProperty(globalThis, COPIES, { value: copies, configurable: true });
+copies.loaded.push(thisCopy);
+for (const listener of copies.listeners) listener(thisCopy);
 
 /** A compiled `using` puts up to this many frames between its scope and `Symbol.dispose`. */
 export const USING_DEPTH = 4;

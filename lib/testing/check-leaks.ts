@@ -22,16 +22,26 @@ export interface CheckLeaksOptions extends TrackOptions {
 export function checkLeaks<T>(body: () => T, options: CheckLeaksOptions = {}): Promise<Awaited<T>> {
   checkFunction('the body', body);
   checkOptions(options, [...TRACK_OPTIONS, 'maxPeakBytes']);
-  const { maxPeakBytes = Number.MAX_SAFE_INTEGER } = options;
-  checkInteger('maxPeakBytes', maxPeakBytes);
+  const maxPeakBytes = checkMaxPeakBytes(options);
   return runChecked(body, checkTrackOptions(options)).then(([result, ledger]) => {
     assertNoLeaks(ledger);
-    if (ledger.peakBytes <= maxPeakBytes) return result;
-    const message =
-      `Nothing leaked, but ${ledger.peakBytes} bytes were live at once and maxPeakBytes is ` +
-      `${maxPeakBytes}. Free memory sooner, or raise it.`;
-    throw new GpuPtrError('leak', message, { leaks: [] });
+    assertPeakWithin(ledger, maxPeakBytes);
+    return result;
   });
+}
+
+/** @internal */
+export function checkMaxPeakBytes({ maxPeakBytes }: CheckLeaksOptions): number {
+  return maxPeakBytes === undefined ? Infinity : checkInteger('maxPeakBytes', maxPeakBytes);
+}
+
+/** @internal */
+export function assertPeakWithin({ peakBytes }: Ledger, maxPeakBytes: number): void {
+  if (peakBytes <= maxPeakBytes) return;
+  const message =
+    `Nothing leaked, but ${peakBytes} bytes were live at once and maxPeakBytes is ` +
+    `${maxPeakBytes}. Free memory sooner, or raise it.`;
+  throw new GpuPtrError('leak', message, { leaks: [] });
 }
 
 /**

@@ -2,9 +2,9 @@
 // it enters what the library does in the ledgers of the checks whose business that is.
 
 import type { ControlBlock } from '../lifetime/control-block.js';
-import { announcedDevices, setTrackingHook, usageOf } from '../lifetime/tracking.js';
-import type { TrackingHook } from '../lifetime/tracking.js';
+import { announcedDevices, usageOf, type TrackingHook } from '../lifetime/tracking.js';
 import { currentScope, type Scope } from './async-scope.js';
+import { installHook, removeHook } from './copies.js';
 import { Holder, Ledger, Memory } from './ledger.js';
 import { checkTrackOptions, type TrackOptions } from './options.js';
 import { devicePrototype, dropClosed, follow, memoryOfRaw } from './raw-allocations.js';
@@ -42,7 +42,7 @@ export class Check {
     }
     for (const opened of announcedDevices()) this.offer(opened);
     running.add(this);
-    setTrackingHook(hook);
+    installHook(hook, device === 'all');
   }
 
   watch(device: GPUDevice): void {
@@ -68,7 +68,7 @@ export class Check {
       if (target) unwatch(target, this.ledger);
     }
     dropClosed();
-    if (running.size === 0) setTrackingHook(null);
+    if (running.size === 0) removeHook(hook);
   }
 }
 

@@ -23,19 +23,15 @@ const MAX_REMEMBERED_STACKS = 4096;
  * Null stands for the top of a stack that has to be captured in full.
  */
 const formatted = new Map<string, string | null>();
-let alwaysInFull = false;
-
-/** For a bundle, where nothing tells the user's frames from an engine's until they are mapped. */
-export function captureInFull(): void {
-  alwaysInFull = true;
-}
 
 /**
  * The frames from the caller of `entry` outwards: `depth` of them, or all if none of those is the
  * user's, since each frame costs time. They are formatted at once, or they would pin owners.
  */
 export function stackAbove(entry: EntryPoint, depth = SHALLOW_DEPTH): string {
-  return (alwaysInFull ? null : remembered(entry, depth)) ?? remembered(entry, Infinity)!;
+  // In a bundle, nothing tells the user's frames from an engine's until they are mapped.
+  const mayBeShallow = libraryFolder !== undefined || depth < SHALLOW_DEPTH;
+  return (mayBeShallow ? remembered(entry, depth) : null) ?? remembered(entry, Infinity)!;
 }
 
 function remembered(entry: EntryPoint, depth: number): string | null {
