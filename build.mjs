@@ -4,6 +4,7 @@
 import { execFileSync } from 'node:child_process';
 import { chmodSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { buildSync } from 'esbuild';
 
 const compiler = createRequire(import.meta.url).resolve('typescript/bin/tsc');
 const tsc = (flags = []) =>
@@ -20,9 +21,27 @@ rmSync('dist/esm/testing/jest.js.map');
 const { sideEffects } = JSON.parse(readFileSync('package.json', 'utf8'));
 writeFileSync('dist/esm/package.json', JSON.stringify({ type: 'module', sideEffects }));
 
+// What gpu-ptr/playwright injects into a page has to be one script, which imports nothing.
+buildSync({
+  stdin: {
+    contents: "export { startAgent } from './agent.js';",
+    resolveDir: 'dist/esm/playwright',
+  },
+  outfile: 'dist/cjs/playwright/agent.bundle.js',
+  bundle: true,
+  globalName: 'agent',
+  target: 'es2022',
+});
+rmSync('dist/esm/playwright', { recursive: true });
+
 // TypeScript 5 needs @webgpu/types, which collides with the DOM library from 6 on.
 mkdirSync('dist/ts5');
-const entries = { index: 'index', node: 'node/index', testing: 'testing/index' };
+const entries = {
+  index: 'index',
+  node: 'node/index',
+  testing: 'testing/index',
+  playwright: 'playwright/index',
+};
 for (const [name, entry] of Object.entries(entries)) {
   const wrapper = `/// <reference types="@webgpu/types" />\nexport * from '../cjs/${entry}.js';\n`;
   writeFileSync(`dist/ts5/${name}.d.ts`, wrapper);

@@ -4,7 +4,7 @@ module.exports = {
   transform: { '\\.ts$': ['ts-jest', { tsconfig: 'spec/tsconfig.json' }] },
   moduleNameMapper: {
     '^gpu-ptr$': '<rootDir>/lib/index.ts',
-    '^gpu-ptr/(node|testing)$': '<rootDir>/lib/$1/index.ts',
+    '^gpu-ptr/(node|testing|playwright)$': '<rootDir>/lib/$1/index.ts',
     '^(\\..*)\\.js$': '$1',
   },
   setupFilesAfterEnv: ['<rootDir>/lib/testing/jest.ts'],

@@ -5,7 +5,12 @@ import { resolve } from 'node:path';
 import { Extractor, ExtractorConfig } from '@microsoft/api-extractor';
 import { Application } from 'typedoc';
 
-const ENTRIES = { core: 'index', node: 'node/index', testing: 'testing/index' };
+const ENTRIES = {
+  core: 'index',
+  node: 'node/index',
+  testing: 'testing/index',
+  playwright: 'playwright/index',
+};
 
 const typedoc = await Application.bootstrapWithPlugins({
   entryPoints: Object.values(ENTRIES).map((entry) => `lib/${entry}.ts`),

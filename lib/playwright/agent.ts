@@ -1,0 +1,110 @@
+// Runs in each document of a watched page, before the app does. It keeps one check of all devices
+// for the document's whole life, and sends Node what that sees. The build makes one script of it.
+
+import { patch } from '../device/patch.js';
+import { Check } from '../testing/check.js';
+import { Holder, Ledger, type Holding, type Memory } from '../testing/ledger.js';
+import { AGENT, BINDING, type Agent, type HoldingRecord } from './protocol.js';
+import type { MemoryEvent, MemoryRecord, Message } from './protocol.js';
+
+/** A ledger that passes its events on, and keeps no history of its own. */
+class ReportingLedger extends Ledger implements Agent {
+  hasDevice = false;
+  readonly #ids = new WeakMap<Memory, number>();
+  #lastId = 0;
+  #stacks = new Map<string, number>();
+  #events: MemoryEvent[] = [];
+  #isFirst = true;
+  #isScheduled = false;
+  #sent: Promise<unknown> = Promise.resolve();
+
+  override add(memory: Memory): void {
+    this.live.add(memory);
+    this.#record(this.#memoryRecord(memory));
+  }
+
+  override remove(memory: Memory): void {
+    this.live.delete(memory);
+    this.#record(this.#ids.get(memory)!);
+  }
+
+  /** Only one message is under way at a time, so a busy app sends few and large ones. */
+  sendSoon(): void {
+    if (this.#isScheduled) return;
+    this.#isScheduled = true;
+    // A message fails when the test has closed the page, and that is no error of the app's.
+    this.#sent = this.#sent.then(() => this.#send(false)).catch(() => {});
+  }
+
+  async sendSnapshot(): Promise<void> {
+    const sending = this.#sent.then(() => this.#send(true));
+    this.#sent = sending.catch(() => {});
+    await sending;
+  }
+
+  #record(memory: MemoryRecord | number): void {
+    this.#events.push([performance.timeOrigin + performance.now(), memory]);
+    this.sendSoon();
+  }
+
+  #send(withSnapshot: boolean): Promise<void> {
+    const holdings = withSnapshot
+      ? [...this.unfreed(), ...this.kept()].map((holding) => this.#holdingRecord(holding))
+      : null;
+    const message: Message = {
+      isFirst: this.#isFirst,
+      hasWebGpu: hasWebGpu(),
+      hasDevice: this.hasDevice,
+      stacks: [...this.#stacks.keys()],
+      events: this.#events,
+      snapshot: holdings && { lastSerial: Holder.count, holdings },
+    };
+    this.#stacks = new Map();
+    this.#events = [];
+    this.#isFirst = this.#isScheduled = false;
+    // Playwright passes one string much faster than it does many objects.
+    const report = Reflect.get(globalThis, BINDING) as (json: string) => Promise<void>;
+    return report(JSON.stringify(message));
+  }
+
+  #holdingRecord([{ serial, kind, stack }, memory]: Holding): HoldingRecord {
+    return { serial, kind, stack: this.#stackIndex(stack), memory: this.#memoryRecord(memory) };
+  }
+
+  #memoryRecord(memory: Memory): MemoryRecord {
+    if (!this.#ids.has(memory)) this.#ids.set(memory, ++this.#lastId);
+    const { kind, label, byteLength, usage, deviceDestroyed } = memory;
+    const [id, stack] = [this.#ids.get(memory)!, this.#stackIndex(memory.stack)];
+    return { id, kind, label, byteLength, usage, stack, deviceDestroyed };
+  }
+
+  #stackIndex(stack: string): number {
+    if (!this.#stacks.has(stack)) this.#stacks.set(stack, this.#stacks.size);
+    return this.#stacks.get(stack)!;
+  }
+}
+
+function hasWebGpu(): boolean {
+  return 'GPUDevice' in globalThis;
+}
+
+export function startAgent(): void {
+  if (AGENT in globalThis) return;
+  const ledger = new ReportingLedger();
+  Object.defineProperty(globalThis, AGENT, { value: ledger });
+  ledger.sendSoon();
+  if (!hasWebGpu()) return;
+  // It is strict because a later check may be. The others leave out what only that would count.
+  new Check({ device: 'all', strict: true }, ledger);
+  patch(
+    GPUAdapter.prototype,
+    'requestDevice',
+    (original) =>
+      async function (...args) {
+        const device = await original.apply(this, args);
+        ledger.hasDevice = true;
+        ledger.sendSoon();
+        return device;
+      },
+  );
+}

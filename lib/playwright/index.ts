@@ -1,0 +1,8 @@
+/**
+ * Leak checks for an unchanged app, driven by Playwright.
+ * @module gpu-ptr/playwright
+ */
+
+/// <reference lib="dom" preserve="true" />
+
+export { watchPage, type PlaywrightPage, type WatchedPage } from './watch-page.js';

@@ -1,0 +1,88 @@
+// Node's picture of one document in a watched page. It turns the agent's records back into those
+// of a ledger, with mapped stacks, so that a page's reports are made by the same code as any other.
+
+import { Holder, Memory, type Holding } from '../testing/ledger.js';
+import type { MemoryRecord, Message, Snapshot } from './protocol.js';
+import { StackMapper, type Load } from './source-maps.js';
+
+/** Hears that memory has come to count, or has ceased to, at a time since the epoch. */
+export type OnMemory = (memory: Memory, isLive: boolean, time: number) => void;
+
+export class PageDocument {
+  hasWebGpu = false;
+  hasDevice = false;
+  /** What the latest snapshot held. A holder or a memory is the same object in each snapshot. */
+  holdings: readonly Holding[] = [];
+  /** The page's serial of the last holder that was made before the latest snapshot. */
+  lastSerial = 0;
+  readonly #mapper: StackMapper;
+  readonly #onMemory: OnMemory;
+  readonly #live = new Map<number, Memory>();
+  /** The records of the latest snapshot, by the page's numbers. */
+  #memories = new Map<number, Memory>();
+  #holders = new Map<number, Holder>();
+
+  constructor(load: Load, onMemory: OnMemory) {
+    this.#mapper = new StackMapper(load);
+    this.#onMemory = onMemory;
+  }
+
+  /** Messages have to be given one at a time, in the order they were sent. */
+  async receive({ hasWebGpu, hasDevice, stacks, events, snapshot }: Message): Promise<void> {
+    this.hasWebGpu = hasWebGpu;
+    // A frame can be handed a device that another frame requested.
+    this.hasDevice ||= hasDevice || events.length > 0;
+    const mapped = await Promise.all(stacks.map((stack) => this.#mapper.map(stack)));
+    for (const [time, record] of events) {
+      if (typeof record === 'number') {
+        this.#remove(record, time);
+      } else {
+        const memory = this.#memoryOf(record, mapped);
+        this.#live.set(record.id, memory);
+        this.#onMemory(memory, true, time);
+      }
+    }
+    if (snapshot) this.#takeSnapshot(snapshot, mapped);
+  }
+
+  /** The holdings whose holders were made after the one with this serial. */
+  holdingsAfter(serial: number): Holding[] {
+    const newer = new Set(
+      [...this.#holders].flatMap(([at, holder]) => (at > serial ? holder : [])),
+    );
+    return this.holdings.filter(([holder]) => newer.has(holder));
+  }
+
+  /** The browser frees all that a document had when it goes. */
+  end(time: number): void {
+    for (const id of this.#live.keys()) this.#remove(id, time);
+    this.holdings = [];
+  }
+
+  #remove(id: number, time: number): void {
+    const memory = this.#live.get(id);
+    this.#live.delete(id);
+    if (memory) this.#onMemory(memory, false, time);
+  }
+
+  #takeSnapshot({ lastSerial, holdings }: Snapshot, stacks: readonly string[]): void {
+    const [holders, memories] = [new Map<number, Holder>(), new Map<number, Memory>()];
+    this.holdings = holdings.map(({ serial, kind, stack, memory: record }) => {
+      const holder = this.#holders.get(serial) ?? new Holder(kind, stacks[stack]!, []);
+      const memory = memories.get(record.id) ?? this.#memoryOf(record, stacks);
+      holders.set(serial, holder);
+      memories.set(record.id, memory);
+      return [holder, memory];
+    });
+    [this.#holders, this.#memories, this.lastSerial] = [holders, memories, lastSerial];
+  }
+
+  #memoryOf(record: MemoryRecord, stacks: readonly string[]): Memory {
+    const memory =
+      this.#live.get(record.id) ??
+      this.#memories.get(record.id) ??
+      new Memory({ ...record, stack: stacks[record.stack]! });
+    memory.deviceDestroyed = record.deviceDestroyed;
+    return memory;
+  }
+}

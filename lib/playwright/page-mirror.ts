@@ -1,0 +1,127 @@
+// Follows the documents of a page through its navigations, by way of the agent in each.
+
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
+import type { Frame, Page } from 'playwright-core';
+import { Ledger, type Memory } from '../testing/ledger.js';
+import { loadText } from './load-text.js';
+import { PageDocument } from './page-document.js';
+import { AGENT, BINDING, type Message } from './protocol.js';
+
+/** How often a snapshot is tried while navigations keep interrupting it. */
+const MAX_ATTEMPTS = 5;
+/** A hidden page, or one whose clock a test has paused, draws no frame. */
+const MAX_FRAME_WAIT_MS = 1000;
+
+const TWO_FRAMES =
+  'new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))';
+
+export class PageMirror {
+  /** The ledgers that count the page's memory. */
+  readonly #ledgers = new Set<Ledger>();
+  readonly #documents = new Map<Frame, PageDocument>();
+  /** How many documents have gone that had a device. */
+  pastDevices = 0;
+  /** The time of the event that is being entered in the ledgers. */
+  #time = 0;
+  /** Settles when every message so far has been entered. */
+  #received: Promise<void> = Promise.resolve();
+
+  constructor(readonly page: Page) {}
+
+  /** The documents that the page has now. */
+  get documents(): PageDocument[] {
+    return [...this.#documents.values()];
+  }
+
+  async inject(): Promise<void> {
+    const { page } = this;
+    const bundle = await readFile(join(__dirname, 'agent.bundle.js'), 'utf8');
+    await page.exposeBinding(BINDING, ({ frame }, json: string) => {
+      this.#inTurn(() => this.#receive(frame, JSON.parse(json) as Message));
+    });
+    await page.addInitScript(`(() => {\n${bundle}\nagent.startAgent();\n})();`);
+    page.on('framedetached', (frame) => this.#inTurn(() => this.#endDocument(frame)));
+  }
+
+  /** Makes a ledger that counts what is allocated from now until `close`. */
+  openLedger(): Ledger {
+    this.#time = now();
+    const ledger = new Ledger(undefined, () => this.#time);
+    this.#ledgers.add(ledger);
+    return ledger;
+  }
+
+  close(ledger: Ledger): void {
+    this.#ledgers.delete(ledger);
+    ledger.close();
+  }
+
+  /** Brings each document's holdings up to date, once the app has finished the frame it is in. */
+  async update(): Promise<void> {
+    await this.#waitForFrame();
+    await this.#snapshot(this.page.mainFrame());
+    await this.#received;
+    const others = [...this.#documents].filter(
+      ([frame, { hasDevice }]) => hasDevice && frame !== this.page.mainFrame(),
+    );
+    await Promise.all(others.map(([frame]) => this.#snapshot(frame)));
+    await this.#received;
+    this.#time = now();
+  }
+
+  /** Engines put off their frees until the end of a frame. */
+  async #waitForFrame(): Promise<void> {
+    const waiting = new AbortController();
+    await Promise.race([
+      // Whatever makes this fail makes the snapshot fail too, or is over by then.
+      this.page.evaluate(TWO_FRAMES).catch(() => {}),
+      delay(MAX_FRAME_WAIT_MS, undefined, { signal: waiting.signal }),
+    ]);
+    waiting.abort();
+  }
+
+  async #snapshot(frame: Frame): Promise<void> {
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return await frame.evaluate(`globalThis.${AGENT}?.sendSnapshot()`);
+      } catch (error) {
+        if (this.page.isClosed() || attempt === MAX_ATTEMPTS) throw error;
+        if (frame.isDetached()) return;
+      }
+    }
+  }
+
+  /** Mapping stacks takes time, and events have to be entered in order. */
+  #inTurn(action: () => void | Promise<void>): void {
+    this.#received = this.#received.then(action);
+    // The next update rejects with it.
+    this.#received.catch(() => {});
+  }
+
+  async #receive(frame: Frame, message: Message): Promise<void> {
+    if (message.isFirst) {
+      this.#endDocument(frame);
+      const load = (url: string): Promise<string | null> => loadText(frame, url);
+      this.#documents.set(frame, new PageDocument(load, this.#enter));
+    }
+    await this.#documents.get(frame)?.receive(message);
+  }
+
+  #endDocument(frame: Frame): void {
+    const document = this.#documents.get(frame);
+    this.#documents.delete(frame);
+    document?.end(now());
+    if (document?.hasDevice) this.pastDevices++;
+  }
+
+  readonly #enter = (memory: Memory, isLive: boolean, time: number): void => {
+    this.#time = time;
+    memory.countIn(isLive ? [...this.#ledgers] : []);
+  };
+}
+
+function now(): number {
+  return performance.timeOrigin + performance.now();
+}

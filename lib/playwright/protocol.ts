@@ -1,0 +1,47 @@
+// What the agent in a page tells Node. Records refer to each other by number, and a message lists
+// each distinct stack once.
+
+import type { Leak } from '../core/errors.js';
+import type { HolderKind } from '../testing/ledger.js';
+
+/** The name of the function, in the page, that passes a `Message` to Node. */
+export const BINDING = '__gpuPtrReport';
+/** The name of the `Agent` in the page. */
+export const AGENT = '__gpuPtrAgent';
+
+export interface Agent {
+  /** Resolves once Node has every event so far, and a snapshot. */
+  sendSnapshot(): Promise<void>;
+}
+
+export interface MemoryRecord extends Omit<Leak, 'stack'> {
+  readonly id: number;
+  readonly stack: number;
+  readonly deviceDestroyed: boolean;
+}
+
+export interface HoldingRecord {
+  readonly serial: number;
+  readonly kind: HolderKind;
+  readonly stack: number;
+  readonly memory: MemoryRecord;
+}
+
+/** Some memory came to count, or the memory of that number ceased to. Times are since the epoch. */
+export type MemoryEvent = readonly [time: number, memory: MemoryRecord | number];
+
+export interface Snapshot {
+  /** The serial of the latest holder. */
+  readonly lastSerial: number;
+  readonly holdings: readonly HoldingRecord[];
+}
+
+export interface Message {
+  /** The first message of a document says that its frame's earlier document has gone. */
+  readonly isFirst: boolean;
+  readonly hasWebGpu: boolean;
+  readonly hasDevice: boolean;
+  readonly stacks: readonly string[];
+  readonly events: readonly MemoryEvent[];
+  readonly snapshot: Snapshot | null;
+}
