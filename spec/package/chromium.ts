@@ -12,11 +12,15 @@ const FLAGS = [
   '--use-webgpu-adapter=swiftshader',
 ];
 
-/** Opens a page in the Chromium that CHROMIUM names, or else in the one on PATH. */
-export async function withPage<T>(use: (page: Page) => Promise<T>): Promise<T> {
+/** Has Playwright start the Chromium that CHROMIUM names, or else the one on PATH. */
+export function launchOptions() {
   const executablePath =
     process.env.CHROMIUM ?? execFileSync('which', ['chromium']).toString().trim();
-  const browser = await chromium.launch({ executablePath, args: FLAGS });
+  return { executablePath, args: FLAGS };
+}
+
+export async function withPage<T>(use: (page: Page) => Promise<T>): Promise<T> {
+  const browser = await chromium.launch(launchOptions());
   try {
     const page = await browser.newPage({ viewport: { width: 1100, height: 600 } });
     const errors: Error[] = [];

@@ -1,0 +1,71 @@
+// Each engine runs a correct load-and-unload step, and then the same with one dispose() left out.
+import { failuresIn } from '../testing/expectations.js';
+import { serve, withPage } from './chromium.js';
+import { markedLine } from './marked-line.js';
+import { Project } from './project.js';
+
+function expectReport(
+  report: string,
+  fixture: string,
+  engine: string,
+  kind: string,
+  bytes: string,
+) {
+  expect(report).toContain(`It grows by ${bytes} bytes per run`);
+  const largest = report.split('\n\n')[1];
+  expect(largest).toMatch(new RegExp(`made at \\S*${markedLine(`engines/${fixture}`)}`));
+  expect(largest).toMatch(new RegExp(`through .*node_modules/${engine}`));
+  expect(largest).toContain(`kind: ${kind}, `);
+}
+
+describe('in Chromium, from a minified build', () => {
+  const project = new Project([
+    'vite@8.4.5',
+    'three@0.188',
+    '@babylonjs/core@9.37',
+    'onnxruntime-web@1.31',
+  ]);
+  const app = project.path('package/fixtures/engines');
+  beforeAll(() => {
+    project.bring('package/fixtures/engines');
+    project.run('npx', '--no', '--', 'vite', 'build', app, '--sourcemap');
+  });
+
+  test.each([
+    ['three', 'three', 'texture', '16,384'],
+    // A box has 24 positions, normals and texture coordinates, 36 indices and 80 bytes of uniforms.
+    ['@babylonjs/core', 'babylon', 'buffer', '920'],
+    ['onnxruntime-web', 'onnx', 'buffer', '4,096'],
+  ])('%s grows only when a dispose() is missing', async (engine, name, kind, bytes) => {
+    const { watchPage } = require(project.path('node_modules/gpu-ptr/dist/cjs/playwright'));
+    using server = await serve(project.folder, 'preview', app);
+    await withPage(async (page) => {
+      const gpu = await watchPage(page);
+      await page.goto(`${server.url}?${name}`);
+      await gpu.checkGrowth(() => page.evaluate('step(false)'));
+      const error = await gpu.checkGrowth(() => page.evaluate('step(true)')).catch((is) => is);
+      expect(error?.code).toBe('leak');
+      expectReport(error.message, `${name}.ts`, engine, kind, bytes);
+    });
+  });
+});
+
+describe('in Node, through installGpu', () => {
+  const project = new Project([
+    '@tensorflow/tfjs-core@4.22',
+    '@tensorflow/tfjs-backend-webgpu@4.22',
+    'jest@30',
+    'ts-jest@29',
+    'typescript@6.0',
+  ]);
+
+  test('tfjs under Jest grows only when a dispose() is missing', () => {
+    project.bring('package/fixtures/engines/tfjs.test.ts');
+    const compilerOptions = { target: 'ES2022', module: 'CommonJS', isolatedModules: true };
+    project.write('tsconfig.json', JSON.stringify({ compilerOptions }));
+    const report = project.runFailing('npx', '--no', '--', 'jest', '--preset=ts-jest', '--json');
+    const { failures } = failuresIn(report);
+    expect(failures.correct).toBe('');
+    expectReport(failures.leaking, 'tfjs.test.ts', '@tensorflow', 'buffer', '16,384');
+  });
+});

@@ -1,0 +1,197 @@
+import { chromium, type Browser, type Page } from 'playwright-core';
+import type { WatchedPage } from '../../lib/playwright/index.js';
+import { root } from '../support/child.js';
+import { launchOptions, serve } from './chromium.js';
+import { markedLine } from './marked-line.js';
+import { Project } from './project.js';
+
+const FIXTURES = 'package/fixtures/playwright';
+const project = new Project(['vite@8.4.5', '@playwright/test@1.66.1']);
+const servers: Record<string, Awaited<ReturnType<typeof serve>>> = {};
+let browser: Browser;
+
+const npx = (...args: string[]) => ['npx', '--no', '--', ...args] as const;
+const watchPage = (page): Promise<WatchedPage> =>
+  require(project.path('node_modules/gpu-ptr/dist/cjs/playwright')).watchPage(page);
+
+beforeAll(async () => {
+  project.bring(FIXTURES);
+  for (const app of ['raw', 'owners']) {
+    project.run(...npx('vite', 'build', `${FIXTURES}/${app}`, '--sourcemap'));
+    servers[app] = await serve(project.folder, 'preview', `${FIXTURES}/${app}`);
+  }
+  browser = await chromium.launch(launchOptions());
+});
+afterAll(async () => {
+  for (const server of Object.values(servers)) server[Symbol.dispose]();
+  await browser.close();
+});
+
+/** The checker must not make a page throw. */
+async function withPage(use: (page: Page) => Promise<unknown>) {
+  const page = await browser.newPage();
+  const errors: Error[] = [];
+  page.on('pageerror', (error) => errors.push(error));
+  await use(page).finally(() => page.close());
+  expect(errors).toEqual([]);
+}
+
+const failure = (code: string, message: RegExp) =>
+  expect.objectContaining({ code, message: expect.stringMatching(message) });
+
+/** Matches a report of the level that an app's leaky button forgets. */
+const leakedLevel = (app: string, start = '') =>
+  new RegExp(`${start}.*"level"\\s+made at ${markedLine(`playwright/${app}/main.ts`)}`, 's');
+
+const visit = (url: string, use: (page: Page, gpu: WatchedPage) => Promise<unknown>) =>
+  withPage(async (page) => {
+    const gpu = await watchPage(page);
+    await page.goto(url);
+    await use(page, gpu);
+  });
+
+describe.each([
+  ['does not import gpu-ptr', 'raw'],
+  ['has its own copy of gpu-ptr', 'owners'],
+])('a minified app that %s', (_, app) => {
+  const growth = () => leakedLevel(app, '4 leaks.*4,096 bytes per run');
+  const settings = () => ({ baseURL: servers[app].url, launchOptions: launchOptions() });
+
+  test("is checked under Playwright's test runner", () => {
+    const config = { testMatch: '*.pw.ts', use: settings(), timeout: 120_000, reporter: 'json' };
+    project.write('playwright.config.mjs', `export default ${JSON.stringify(config)}`);
+    // Playwright refuses to run in what it takes for a worker of Jest's.
+    const report = project.runFailing('env', '-u', 'JEST_WORKER_ID', ...npx('playwright', 'test'));
+    const [{ specs }] = JSON.parse(report).suites;
+    expect(specs.map(({ title, tests }) => [title, tests[0].results[0]])).toMatchObject([
+      ['tidy', { status: 'passed' }],
+      ['leaky', { status: 'failed', error: { message: expect.stringMatching(growth()) } }],
+    ]);
+  });
+
+  test('is checked by a plain script', () => {
+    const printed = project.run('node', `${FIXTURES}/script.mjs`, JSON.stringify(settings()));
+    expect(JSON.parse(printed)).toEqual({ tidy: '', leaky: expect.stringMatching(growth()) });
+  });
+
+  test('is still checked after a navigation, which frees what leaked before it', () =>
+    visit(servers[app].url, async (page, gpu) => {
+      const leakThenLeave = async () => {
+        await page.click('#leaky');
+        await page.goto(servers[app].url.replace('127.0.0.1', 'localhost'));
+        await page.click('#tidy');
+      };
+      await gpu.checkLeaks(leakThenLeave, { ignore: ['<cache>'] });
+      await expect(gpu.checkGrowth(() => page.click('#leaky'))).rejects.toEqual(
+        failure('leak', growth()),
+      );
+      const reloadThenLeak = () => page.reload().then(() => page.click('#leaky'));
+      await expect(gpu.checkLeaks(reloadThenLeak, { ignore: [/cache/] })).rejects.toEqual(
+        failure('leak', leakedLevel(app, '^1 leak, 4 KiB')),
+      );
+    }));
+});
+
+test("checkLeaks reports only its body's leaks, bounds the peak, and passes on a result", () =>
+  visit(servers.raw.url, async (page, gpu) => {
+    await page.click('#leaky');
+    const tidy = () => page.click('#tidy').then(() => 7);
+    expect(await gpu.checkLeaks(tidy, { maxPeakBytes: 4096 })).toBe(7);
+    await expect(gpu.checkLeaks(tidy, { maxPeakBytes: 4095 })).rejects.toEqual(
+      failure('leak', /4096 bytes were live at once/),
+    );
+    const { leaks } = await gpu.checkLeaks(() => page.click('#leaky')).catch((error) => error);
+    expect(leaks).toMatchObject([{ kind: 'buffer', label: 'level', byteLength: 4096, usage: 32 }]);
+    await expect(gpu.checkLeaks(() => JSON.parse(''))).rejects.toThrow('JSON');
+
+    const html = await gpu.toHtml();
+    expect(html).toContain(markedLine('playwright/raw/main.ts').slice(0, -1));
+    expect([html.includes('cache'), html.includes('<cache>')]).toEqual([true, false]);
+  }));
+
+test("the scratch of the app's copy is never a leak, and its pool is one to a strict check", () =>
+  visit(servers.owners.url, async (page, gpu) => {
+    await gpu.checkLeaks(() => page.click('#tidy'));
+    const forgetPool = () => page.evaluate('forgetPool()');
+    await gpu.checkLeaks(forgetPool);
+    await expect(gpu.checkLeaks(forgetPool, { strict: true })).rejects.toEqual(
+      failure('leak', /^1 leak.*"PoolResource"\s+made at main\.ts/s),
+    );
+  }));
+
+test('an app in a frame is checked, until the frame is removed', () =>
+  visit(`${servers.raw.url}?no-device`, async (page, gpu) => {
+    await page.setContent(`<iframe src="${servers.owners.url}"></iframe>`);
+    const leak = () => page.frameLocator('iframe').locator('#leaky').click();
+    await expect(gpu.checkGrowth(leak)).rejects.toEqual(failure('leak', leakedLevel('owners')));
+    await gpu.checkLeaks(() => leak().then(() => page.$eval('iframe', (is) => is.remove())));
+  }));
+
+test("Vite's development server, whose maps are inline, gives the source's lines too", async () => {
+  using server = await serve(project.folder, `${FIXTURES}/raw`);
+  await visit(server.url, (page, gpu) =>
+    expect(gpu.checkGrowth(() => page.click('#leaky'))).rejects.toEqual(
+      failure('leak', leakedLevel('raw')),
+    ),
+  );
+});
+
+test("with its source maps missing, an app's leaks are reported at the bundle's lines", () =>
+  withPage(async (page) => {
+    const gpu = await watchPage(page);
+    await page.route('**/*.map', (route) => route.fulfill({ body: '<!doctype html>' }));
+    await page.goto(servers.raw.url);
+    await expect(gpu.checkGrowth(() => page.click('#leaky'))).rejects.toEqual(
+      failure('leak', /made at http:\S+\/assets\/index-\S+\.js:1:\d+/),
+    );
+  }));
+
+describe('a check that could see nothing says why', () => {
+  const idle = () => {};
+
+  test('when the page made no device, although the one before it did', () =>
+    visit(servers.raw.url, async (page, gpu) => {
+      await page.click('#tidy');
+      await page.goto(`${servers.raw.url}?no-device`);
+      for (const check of ['checkGrowth', 'checkLeaks']) {
+        await expect(gpu[check](idle)).rejects.toEqual(failure('usage', /made no WebGPU device/));
+      }
+    }));
+
+  test('when the page has no WebGPU', () =>
+    visit('data:text/html,', (_, gpu) =>
+      expect(gpu.checkLeaks(idle)).rejects.toEqual(failure('usage', /has no WebGPU/)),
+    ));
+
+  test('when the only device is in a worker', () =>
+    visit(`${servers.raw.url}?no-device&worker`, async (page, gpu) => {
+      await page.evaluate('work()');
+      await expect(gpu.checkLeaks(idle)).rejects.toEqual(
+        failure('usage', /worker http:\S+ may have made one.*cannot see into a worker/),
+      );
+    }));
+
+  test('when a worker allocates, although the page has a device too', () =>
+    visit(`${servers.raw.url}?worker`, async (page, gpu) => {
+      await page.evaluate('work()');
+      await gpu.checkGrowth(() => page.click('#tidy'));
+      await expect(gpu.checkGrowth(() => page.evaluate('work()'))).rejects.toEqual(
+        failure('usage', /worker http:\S+ allocates GPU memory.*cannot see into a worker/),
+      );
+    }));
+
+  test('when the page was loaded before it was watched', () =>
+    withPage(async (page) => {
+      await page.goto(servers.raw.url);
+      const gpu = await watchPage(page);
+      await expect(gpu.checkLeaks(idle)).rejects.toEqual(failure('usage', /before page\.goto/));
+      expect(await watchPage(page)).toBe(gpu);
+      expect(() => watchPage(page.context())).toThrow(failure('usage', /a Page of Playwright's/));
+    }));
+});
+
+test("the types take Playwright's page", () => {
+  const flags = '--noEmit --strict --skipLibCheck --target es2022 --module node20';
+  const tsc = `${root}/node_modules/typescript/bin/tsc`;
+  expect(project.run('node', tsc, ...flags.split(' '), `${FIXTURES}/growth.pw.ts`)).toBe('');
+});
