@@ -11,6 +11,9 @@ export interface OwnerTracker {
   holds(control: ControlBlock | null): void;
 }
 
+/** What has to be disposed although it owns no allocation. */
+export type ScopeName = 'recordInto' | 'Batch' | 'PoolResource' | 'ArenaResource';
+
 export interface TrackingHook {
   /** The current stack, from the caller of `entry` outwards. */
   stackAbove(entry: EntryPoint, depth?: number): string;
@@ -23,6 +26,17 @@ export interface TrackingHook {
   /** The resource is about to go to its deleter, or `release()` gave it away at `releasedAt`. */
   handedBack(control: ControlBlock, releasedAt?: string): void;
   trackOwner(kind: 'owner' | 'malloc', stack: string): OwnerTracker;
+  /**
+   * `entry` has made a policy or a resource. Without `keptBytes` it is a leak until it ends. With
+   * that, it is one only to a strict check, and only while `keptBytes` gives a number.
+   */
+  scopeOpened(
+    scope: object,
+    name: ScopeName,
+    entry: EntryPoint,
+    keptBytes?: () => number | null,
+  ): void;
+  scopeEnded(scope: object): void;
   /** Runs a user's memory resource. What that allocates for itself is its cache, and no leak. */
   insideResource<T>(call: () => T): T;
   deviceOpened(device: GPUDevice): void;
@@ -32,9 +46,38 @@ export interface TrackingHook {
 
 export let trackingHook: TrackingHook | null = null;
 
-export function setTrackingHook(hook: TrackingHook | null): void {
-  trackingHook = hook;
+/** One loaded copy of the library, as the leak checks of any copy know it. */
+export interface LibraryCopy {
+  /** The hooks that want its events: one from each copy that is checking it. */
+  readonly hooks: Set<TrackingHook>;
+  setHook(hook: TrackingHook | null): void;
 }
+
+/** The copies in a realm, and who wants to hear of those that load later. */
+interface Copies {
+  readonly loaded: LibraryCopy[];
+  readonly listeners: Set<(copy: LibraryCopy) => void>;
+}
+
+export const thisCopy: LibraryCopy = {
+  hooks: new Set(),
+  setHook: (hook) => (trackingHook = hook),
+};
+
+/**
+ * An app's bundle and a checker that is injected into its page share nothing but the global object,
+ * so they meet there. The number has to change when `TrackingHook` or `ControlBlock` does.
+ */
+const COPIES = Symbol.for('gpu-ptr.copies.1');
+
+export const copies = (Reflect.get(globalThis, COPIES) ?? {
+  loaded: [],
+  listeners: new Set(),
+}) as Copies;
+
+Reflect.defineProperty(globalThis, COPIES, { value: copies, configurable: true });
+copies.loaded.push(thisCopy);
+for (const listener of copies.listeners) listener(thisCopy);
 
 /** A compiled `using` puts up to this many frames between its scope and `Symbol.dispose`. */
 export const USING_DEPTH = 4;
@@ -42,6 +85,13 @@ export const USING_DEPTH = 4;
 /** The stack at the call of `entry`, or the empty string while no check runs. */
 export function callSite(entry: EntryPoint, depth?: number): string {
   return trackingHook?.stackAbove(entry, depth) ?? '';
+}
+
+/** The usage flags of a control block's buffer or texture, or 0. */
+export function usageOf({ kind, resource }: ControlBlock): number {
+  if (kind !== 'buffer' && kind !== 'texture') return 0;
+  // A memory resource's block has its buffer as a member.
+  return ((resource as { buffer?: GPUBuffer }).buffer ?? (resource as GPUBuffer)).usage;
 }
 
 const opened = new Set<WeakRef<GPUDevice>>();
