@@ -4,10 +4,16 @@ import type { AsyncLocalStorage } from 'node:async_hooks';
 export type Scope = readonly object[];
 
 const runtime = globalThis as { process?: Partial<NodeJS.Process> };
-const hooks = runtime.process?.getBuiltinModule?.('node:async_hooks');
-const storage: AsyncLocalStorage<Scope> | undefined = hooks && new hooks.AsyncLocalStorage();
+/** A browser has no such module. */
+export const asyncHooks = runtime.process?.getBuiltinModule?.('node:async_hooks');
+const storage = newStorage<Scope>();
 
 let running = 0;
+
+/** A value that follows code through its promises and timers, where the runtime can do that. */
+export function newStorage<T>(): AsyncLocalStorage<T> | undefined {
+  return asyncHooks && new asyncHooks.AsyncLocalStorage<T>();
+}
 
 export function currentScope(): Scope {
   return storage?.getStore() ?? [];

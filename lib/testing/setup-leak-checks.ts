@@ -2,6 +2,11 @@ import { checkDevice, checkFunction } from '../core/checks.js';
 import { checkOptions } from '../core/options.js';
 import { Check } from './check.js';
 import { assertNoLeaks } from './report.js';
+import { enter } from './runners/attempt.js';
+import { followJest } from './runners/circus.js';
+import { followMocha } from './runners/mocha.js';
+import { followNodeTest } from './runners/node-test.js';
+import { followVitest } from './runners/vitest.js';
 
 export interface LeakCheckHooks {
   readonly beforeEach: (hook: () => void) => unknown;
@@ -10,20 +15,19 @@ export interface LeakCheckHooks {
   readonly device?: GPUDevice | (() => GPUDevice | undefined) | undefined;
 }
 
-/** How Vitest and node:test, in that order, tell a hook that its test has failed. */
-interface TestContext {
-  readonly task?: { readonly result?: { readonly state: string } };
-  readonly error?: unknown;
-}
-
-/** How Mocha does. */
-interface MochaContext {
-  readonly currentTest?: { readonly state?: string };
-}
-
 /**
- * Fails each test that leaks, through the hooks of Vitest, node:test or Mocha. Tests have to run one
- * at a time. The check stays quiet when the test has already failed.
+ * Fails each test of Vitest, node:test, Mocha or Jest that holds memory after all its own clean-up.
+ * A test that has failed or was skipped is left as it is. Call it before your own `beforeEach`, so
+ * that it sees what that makes. Under any other runner, the check ends in `afterEach`.
+ *
+ * @throws `type` if a hook is not a function, or `device` is not a device.
+ * @example
+ * ```ts
+ * import { afterEach, beforeEach } from 'node:test';
+ * import { setupLeakChecks } from 'gpu-ptr/testing';
+ *
+ * setupLeakChecks({ beforeEach, afterEach });
+ * ```
  */
 export function setupLeakChecks(hooks: LeakCheckHooks): void {
   checkOptions(hooks);
@@ -31,25 +35,41 @@ export function setupLeakChecks(hooks: LeakCheckHooks): void {
   checkFunction('beforeEach', beforeEach);
   checkFunction('afterEach', afterEach);
   if (device !== undefined && typeof device !== 'function') checkDevice(device);
-  // A subtest's hooks run inside its parent's, and only the innermost check should see its leaks.
+  enter(undefined);
+  /** The checks that end in `afterEach`. Only the innermost sees a subtest's leaks. */
   const checks: Check[] = [];
 
-  beforeEach(() => {
-    const check: Check = new Check({
-      device: typeof device === 'function' ? device() : device,
-      openedDevices: true,
-      sees: () => checks.at(-1) === check,
-    });
+  // A declared parameter would be a `done` callback to Mocha, and a list of fixtures to Vitest.
+  /* eslint-disable prefer-rest-params */
+  beforeEach(function (this: unknown) {
+    const options = { device: typeof device === 'function' ? device() : device };
+    if (options.device !== undefined) checkDevice(options.device);
+    const context: unknown = arguments[0];
+    // An attempt ends by itself, and fails its test if that leaks.
+    const attempt =
+      followVitest(context) ?? followNodeTest(context) ?? followMocha(this) ?? followJest(this);
+    if (attempt) return attempt.check(options);
+    const sees = (): boolean => checks.at(-1) === check;
+    const check: Check = new Check({ ...options, openedDevices: true, sees });
     checks.push(check);
   });
 
-  afterEach(function (this: MochaContext | undefined) {
-    // A declared parameter would be a `done` callback to Mocha, and a list of fixtures to Vitest.
-    // eslint-disable-next-line prefer-rest-params
-    const context = arguments[0] as TestContext | undefined;
-    const state = context?.task?.result?.state ?? this?.currentTest?.state;
+  afterEach(function (this: HookContext | undefined) {
     const check = checks.pop();
     check?.end();
-    if (check && !state?.startsWith('fail') && !context?.error) assertNoLeaks(check.ledger);
+    if (check && ![this, arguments[0] as HookContext].some(saysFailed)) assertNoLeaks(check.ledger);
   });
+  /* eslint-enable prefer-rest-params */
+}
+
+/** How Vitest, Mocha and node:test, in that order, tell a hook that its test has failed. */
+interface HookContext {
+  readonly task?: { readonly result?: { readonly state: string } };
+  readonly currentTest?: { readonly state?: string };
+  readonly error?: unknown;
+}
+
+function saysFailed(context: HookContext | undefined): boolean {
+  const state = context?.task?.result?.state ?? context?.currentTest?.state;
+  return !!state?.startsWith('fail') || !!context?.error;
 }

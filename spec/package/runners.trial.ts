@@ -1,5 +1,7 @@
 import { expectJestReport, expectOutcomes, expectTapReport } from '../testing/expectations.js';
 import { failuresIn, UNDER_HOOKS } from '../testing/expectations.js';
+import { expectOnlyLeaksToFail, underJest, underMocha } from '../testing/forms.js';
+import { underNodeTest, underVitest } from '../testing/forms.js';
 import { NODES, Project } from './project.js';
 
 const TYPED_TEST = `import { makeUnique } from 'gpu-ptr';
@@ -16,6 +18,12 @@ test('leaks', async () => {
   makeUnique(device, Uint8Array, 32);
 });
 `;
+
+/** Brings the files that hold every form of test. */
+function formsIn(project: Project, executable?: string) {
+  project.bring('testing/fixtures/forms');
+  return { cwd: project.folder, forms: 'testing/fixtures/forms', executable };
+}
 
 describe.each([
   ['29.7.0', '5.9.3'],
@@ -56,6 +64,18 @@ describe.each([
     project.bring('testing/fixtures/leaky.test.cjs');
     expectJestReport(jest('node', '**/leaky.test.cjs'));
   });
+
+  test.each(NODES)('of every form of test, fails just those that leak, on %s', (node) => {
+    const place = formsIn(project, node);
+    expectOnlyLeaksToFail(underJest(place, major, 0), underJest(place, major, 0, 'gpu-ptr/jest'));
+  });
+
+  test('does the same through setupLeakChecks, but for concurrent tests, which have no hooks', () => {
+    const place = formsIn(project);
+    const without = underJest(place, major, 0);
+    expectOnlyLeaksToFail(without, underJest(place, major, 1), /^leaks(?!.*(concurrent|beside))/);
+    expectOnlyLeaksToFail(without, underJest(place, major, 1, 'gpu-ptr/jest'));
+  });
 });
 
 describe('setupLeakChecks', () => {
@@ -79,14 +99,54 @@ describe('setupLeakChecks', () => {
     expectTapReport(project.runFailing(node, '--test-reporter=tap', 'hooks.test.mjs'));
   });
 
-  test('reports the first leak under Mocha, which stops at a failing hook', () => {
+  test('fails the tests that leak under Mocha', () => {
     declareIn('mocha');
-    const { failures } = JSON.parse(
+    const { tests } = JSON.parse(
       project.runFailing('npx', '--no', '--', 'mocha', '--reporter=json', 'hooks.test.mjs'),
     );
-    expect(failures.map(({ err }) => err.message)).toEqual([
-      'its own failure',
-      expect.stringMatching(UNDER_HOOKS['leaks an owner']),
-    ]);
+    const failures = Object.fromEntries(tests.map(({ title, err }) => [title, err.message ?? '']));
+    expectOutcomes(failures, UNDER_HOOKS);
+  });
+
+  test("fails the tests that leak under Mocha's root hooks, in parallel mode", () => {
+    const plugin = `exports.mochaHooks = { beforeEach: [], afterEach: [] };
+      require('gpu-ptr/testing').setupLeakChecks({
+        beforeEach: (hook) => exports.mochaHooks.beforeEach.push(hook),
+        afterEach: (hook) => exports.mochaHooks.afterEach.push(hook),
+      });`;
+    project.write('root-hooks.cjs', plugin);
+    const place = formsIn(project);
+    const flags = ['--parallel', '--jobs=2', '--grep=checked as a whole', '--invert'];
+    const checked = underMocha(place, 0, ...flags, '--require=./root-hooks.cjs');
+    expectOnlyLeaksToFail(underMocha(place, 0, ...flags), checked);
+  });
+
+  describe.each([
+    ['Vitest', underVitest],
+    ['node:test', underNodeTest],
+    ['Mocha', underMocha],
+  ])('under %s', (_, under) => {
+    test.each(NODES)('fails just the forms of test that leak, on %s', (node) => {
+      const place = formsIn(project, node);
+      expectOnlyLeaksToFail(under(place, 0), under(place, 1));
+    });
+
+    test('reports a leak once when it was set up twice', () => {
+      const place = formsIn(project);
+      expectOnlyLeaksToFail(under(place, 0), under(place, 2));
+    });
+  });
+});
+
+describe.each([
+  ['3.2.7', '10.8.2'],
+  ['5.1.2', '12.0.3'],
+])('setupLeakChecks with Vitest %s and Mocha %s', (vitest, mocha) => {
+  const project = new Project([`vitest@${vitest}`, `mocha@${mocha}`]);
+
+  // The last is the newest in CI, and Vitest 5 asks for Node 22.
+  test.each([underVitest, underMocha])('fails just the forms of test that leak: %p', (under) => {
+    const place = formsIn(project, NODES.at(-1));
+    expectOnlyLeaksToFail(under(place, 0), under(place, 1));
   });
 });

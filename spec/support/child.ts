@@ -4,8 +4,12 @@ import { join } from 'node:path';
 export const root = join(__dirname, '../..');
 
 /** Runs Node to its end from the project's root. Children import the built package, in dist/. */
-export function node(args: string[], options: SpawnSyncOptions = {}) {
-  const result = spawnSync(process.execPath, args, { cwd: root, timeout: 100_000, ...options });
+export function node(
+  args: string[],
+  options: SpawnSyncOptions = {},
+  executable = process.execPath,
+) {
+  const result = spawnSync(executable, args, { cwd: root, timeout: 100_000, ...options });
   const [stdout, stderr] = [String(result.stdout), String(result.stderr)];
   return { status: result.status, stdout, stderr, output: stdout + stderr };
 }

@@ -1,7 +1,8 @@
 import { node, root, script } from '../support/child.js';
 import { expectJestReport, expectTapReport } from './expectations.js';
+import { expectOnlyLeaksToFail, underJest, underNodeTest } from './forms.js';
 
-// Jest 29 and Vitest run the same fixtures from an installed package, in spec/package.
+// Jest 29, Vitest and Mocha run the same fixtures from an installed package, in spec/package.
 
 test('under Jest, a test that leaks fails and its neighbours pass', () => {
   const config = JSON.stringify({
@@ -17,6 +18,19 @@ test('under Jest, a test that leaks fails and its neighbours pass', () => {
 
 test('under node:test, a test that leaks fails and its neighbours pass', () => {
   expectTapReport(node(['--test-reporter=tap', 'spec/testing/fixtures/node.test.mjs']).stdout);
+});
+
+describe('of every form of test, a check fails those that leak and changes no other', () => {
+  const here = { cwd: root, forms: 'spec/testing/fixtures/forms' };
+
+  test('under Jest', () => {
+    const without = underJest(here, 30, 0);
+    expectOnlyLeaksToFail(without, underJest(here, 30, 0, `${root}/dist/cjs/testing/jest.js`));
+  });
+
+  test('under node:test', () => {
+    expectOnlyLeaksToFail(underNodeTest(here, 0), underNodeTest(here, 1));
+  });
 });
 
 test("checks restore what they patched, and find TypeGPU's buffer at the user's line", () => {
