@@ -1,6 +1,7 @@
-import { checkDevice, checkFunction } from '../core/checks.js';
+import { checkFunction } from '../core/checks.js';
 import { checkOptions } from '../core/options.js';
 import { Check } from './check.js';
+import { checkTrackOptions, type TrackOptions } from './options.js';
 import { assertNoLeaks } from './report.js';
 import { enter } from './runners/attempt.js';
 import { followJest } from './runners/circus.js';
@@ -8,11 +9,14 @@ import { followMocha } from './runners/mocha.js';
 import { followNodeTest } from './runners/node-test.js';
 import { followVitest } from './runners/vitest.js';
 
-export interface LeakCheckHooks {
+export interface LeakCheckHooks extends Omit<TrackOptions, 'device'> {
   readonly beforeEach: (hook: () => void) => unknown;
   readonly afterEach: (hook: () => void) => unknown;
-  /** A device to watch besides those from `openDevice`, or a function that gives it for each test. */
-  readonly device?: GPUDevice | (() => GPUDevice | undefined) | undefined;
+  /**
+   * A device to watch besides those from `openDevice`, or `'all'`, or a function that gives either
+   * for each test.
+   */
+  readonly device?: TrackOptions['device'] | (() => TrackOptions['device']);
 }
 
 /**
@@ -20,7 +24,7 @@ export interface LeakCheckHooks {
  * A test that has failed or was skipped is left as it is. Call it before your own `beforeEach`, so
  * that it sees what that makes. Under any other runner, the check ends in `afterEach`.
  *
- * @throws `type` if a hook is not a function, or `device` is not a device.
+ * @throws `usage` if a hook is not a function, or for a wrong option.
  * @example
  * ```ts
  * import { afterEach, beforeEach } from 'node:test';
@@ -31,10 +35,10 @@ export interface LeakCheckHooks {
  */
 export function setupLeakChecks(hooks: LeakCheckHooks): void {
   checkOptions(hooks);
-  const { beforeEach, afterEach, device } = hooks;
+  const { beforeEach, afterEach, device, ignore, strict } = hooks;
   checkFunction('beforeEach', beforeEach);
   checkFunction('afterEach', afterEach);
-  if (device !== undefined && typeof device !== 'function') checkDevice(device);
+  checkTrackOptions({ device: typeof device === 'function' ? undefined : device, ignore, strict });
   enter(undefined);
   /** The checks that end in `afterEach`. Only the innermost sees a subtest's leaks. */
   const checks: Check[] = [];
@@ -42,8 +46,8 @@ export function setupLeakChecks(hooks: LeakCheckHooks): void {
   // A declared parameter would be a `done` callback to Mocha, and a list of fixtures to Vitest.
   /* eslint-disable prefer-rest-params */
   beforeEach(function (this: unknown) {
-    const options = { device: typeof device === 'function' ? device() : device };
-    if (options.device !== undefined) checkDevice(options.device);
+    const watched = typeof device === 'function' ? device() : device;
+    const options = checkTrackOptions({ device: watched, ignore, strict });
     const context: unknown = arguments[0];
     // An attempt ends by itself, and fails its test if that leaks.
     const attempt =

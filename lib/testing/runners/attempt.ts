@@ -4,7 +4,8 @@
 
 import { newStorage } from '../async-scope.js';
 import { Check, type CheckOptions } from '../check.js';
-import { assertNoLeaks } from '../report.js';
+import { notIgnored } from '../ledger.js';
+import { leakError } from '../report.js';
 
 const origins = newStorage<Attempt | undefined>();
 /** By the object that stands for the test in its runner. A subtest comes after its parent. */
@@ -38,10 +39,18 @@ export class Attempt {
   /** The report of what would be a leak if the test ended now. */
   findLeak(): Error | undefined {
     try {
-      for (const { ledger } of this.#checks) assertNoLeaks(ledger);
-      return undefined;
-    } catch (leak) {
-      return leak as Error;
+      // What one check was told to ignore, another must not report.
+      const leaks = this.#checks.map(({ ledger }) =>
+        this.#checks.reduce(
+          (left, { options }) => notIgnored(left, options.ignore),
+          ledger.unfreed(),
+        ),
+      );
+      const first = leaks.find(({ length }) => length > 0);
+      return first && leakError(first);
+    } catch (error) {
+      // A user's `ignore` function threw. That fails the test, and must not bring the runner down.
+      return error as Error;
     }
   }
 
