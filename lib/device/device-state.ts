@@ -36,6 +36,11 @@ export class DeviceState {
     return state;
   }
 
+  /** As `of`, but makes no state for a device that the library has not used. */
+  static find(raw: GPUDevice): DeviceState | undefined {
+    return states.get(raw);
+  }
+
   /** The runtime holds a pending `lost` strongly, so its callback must not hold the device. */
   static #awaitLoss(lost: Promise<GPUDeviceLostInfo>, reference: WeakRef<DeviceState>): void {
     void lost.then((info) => {

@@ -5,6 +5,7 @@ import { Caches } from '../device/caches.js';
 import { DeviceBuffer } from '../device/device-buffer.js';
 import type { DeviceState } from '../device/device-state.js';
 import { PendingFrees } from '../lifetime/pending-frees.js';
+import { trackingHook } from '../lifetime/tracking.js';
 import { IdleCache } from './idle-cache.js';
 
 /** All that the library keeps for a device between operations. The docs promise this figure. */
@@ -53,6 +54,7 @@ export class ScratchPool {
     const label = 'gpu-ptr scratch';
     const buffer = DeviceBuffer.create(this.#device, size, usage, label, mapped);
     this.stats.reservedBytes += size;
+    trackingHook?.cachesChanged(this.#device);
     return this.#handOut(new Allocation(buffer, 0, size, label, true));
   }
 
@@ -96,6 +98,7 @@ export class ScratchPool {
 
   #destroyNow({ buffer }: Allocation): void {
     this.stats.reservedBytes -= buffer.size;
+    trackingHook?.cachesChanged(this.#device);
     buffer.raw.destroy();
   }
 

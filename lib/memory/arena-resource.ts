@@ -42,8 +42,13 @@ export class ArenaResource extends Resource {
     super(deviceOf(upstream));
     checkOptions(options, ['slabBytes']);
     this.upstream = upstream;
-    this[ALLOCATOR] = this.#arena = new Arena(new Upstream(upstream, () => this.trim()), options);
-    trackingHook?.scopeOpened(this, 'ArenaResource', new.target, () => keptBytes(this));
+    const idleBytes = (): number | null => keptBytes(this);
+    this[ALLOCATOR] = this.#arena = new Arena(
+      new Upstream(upstream, () => this.trim()),
+      options,
+      idleBytes,
+    );
+    trackingHook?.scopeOpened(this, 'ArenaResource', new.target, idleBytes);
   }
 
   /** The largest block, of any usage and aligned for binding, that needs no new slab. */
@@ -109,6 +114,7 @@ class Arena implements Allocator, Cache {
   constructor(
     readonly upstream: Upstream,
     options: ArenaOptions,
+    readonly idleBytes: () => number | null,
   ) {
     const { maxBufferSize, storageAlignment, uniformAlignment } = upstream.device.limits;
     this.#alignment = Math.max(storageAlignment, uniformAlignment);
@@ -154,6 +160,7 @@ class Arena implements Allocator, Cache {
     const range = this.take(roundUp(byteLength, this.#alignment), usage, SLAB_LABEL, 0);
     range.slab.reserved = true;
     this.takeBack(range);
+    trackingHook?.cachesChanged(this.upstream.device);
   }
 
   trim(): void {

@@ -27,11 +27,13 @@ export class PoolResource extends Resource {
     const { maxCachedBytes = 256 * MiB } = options;
     checkInteger('maxCachedBytes', maxCachedBytes);
     this.upstream = upstream;
+    const idleBytes = (): number | null => keptBytes(this);
     this[ALLOCATOR] = this.#pool = new Pool(
       new Upstream(upstream, () => this.trim()),
       maxCachedBytes,
+      idleBytes,
     );
-    trackingHook?.scopeOpened(this, 'PoolResource', new.target, () => keptBytes(this));
+    trackingHook?.scopeOpened(this, 'PoolResource', new.target, idleBytes);
   }
 
   /** Gives every idle buffer back upstream. */
@@ -62,6 +64,7 @@ class Pool implements Allocator, Cache {
   constructor(
     readonly upstream: Upstream,
     maxCachedBytes: number,
+    readonly idleBytes: () => number | null,
   ) {
     this.#idle = new IdleCache(maxCachedBytes, (pooled) => this.#giveUp(pooled));
     upstream.device.get(Caches).add(this);

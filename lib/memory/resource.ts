@@ -129,6 +129,7 @@ export abstract class Resource implements MemoryResource, Disposable {
     this.#liveCount++;
     this.#liveBytes += byteLength;
     this.#peakBytes = Math.max(this.#peakBytes, this.#liveBytes);
+    trackingHook?.cachesChanged(this.#state);
     return block;
   }
 
@@ -143,6 +144,7 @@ export abstract class Resource implements MemoryResource, Disposable {
       this.#liveCount--;
       this.#liveBytes -= block.byteLength;
       this[ALLOCATOR].takeBack(placement, block.byteLength);
+      trackingHook?.cachesChanged(this.#state);
     };
     if (IssuedBlock.isClearOfEncoders(block)) takeBack();
     else this.#frees.afterEncoders(takeBack);

@@ -146,6 +146,7 @@ export class Upstream {
   /** As `give`, for idle memory. Its last user is long gone, so an error goes to `onError`. */
   giveIdle(block: Block): void {
     runReporting(() => this.give(block));
+    trackingHook?.cachesChanged(this.device);
   }
 
   /** Its resource, that one's upstream, and so on as far as the library can see. */

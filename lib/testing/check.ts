@@ -6,6 +6,7 @@ import { announcedDevices, usageOf, type TrackingHook } from '../lifetime/tracki
 import { currentScope, type Scope } from './async-scope.js';
 import { installHook, removeHook } from './copies.js';
 import { Holder, Ledger, Memory } from './ledger.js';
+import { cachesChanged } from './library-memory.js';
 import { checkTrackOptions, type TrackOptions } from './options.js';
 import { devicePrototype, dropClosed, follow, memoryOfRaw } from './raw-allocations.js';
 import { setRawState, unwatch, watch, watchAll, watching, type Raw } from './raw-allocations.js';
@@ -109,6 +110,7 @@ export function memoryOfScope(scope: object): Memory | undefined {
 const hook: TrackingHook = {
   stackAbove,
   history,
+  cachesChanged,
   allocating(label, byteLength) {
     for (const { options } of checksHere()) options.allocating?.(label, byteLength);
   },

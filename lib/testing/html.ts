@@ -1,27 +1,26 @@
+// The memory report. It has no script and no link, so it works wherever a page can be shown, even
+// where scripts are refused. Radio buttons and style rules choose, group and sort its tables.
+
+import type { Leak } from '../core/errors.js';
+import { chart, type Band } from './html/chart.js';
+import { Sites, type Moments } from './html/sites.js';
+import { COLORS, STYLE } from './html/style.js';
+import { tables } from './html/tables.js';
+import { asText } from './html/text.js';
 import type { Ledger } from './ledger.js';
-import { counted, formatBytes, summarize, type Group } from './summary.js';
-import { COLUMNS } from './usage-history.js';
+import { IDLE, SCRATCH, type MemoryProfile } from './memory-profile.js';
+import { formatBytes } from './summary.js';
 
-const MAX_ROWS = 200;
-const PLOT_HEIGHT = 200;
+const USERS_HEIGHT = 200;
+const LIBRARY_HEIGHT = 56;
 
-const STYLE = `
-  :root { color-scheme: light dark; font: 15px/1.5 system-ui, sans-serif; }
-  body { max-width: 56rem; margin: 2rem auto; padding: 0 1rem; }
-  h1 { font-size: 1.4rem; margin: 0; }
-  h2 { font-size: 1.1rem; margin: 1.5rem 0 0.5rem; }
-  svg { width: 100%; font-size: 12px; fill: currentColor; }
-  path { fill: #3b82f655; stroke: #3b82f6; }
-  line { stroke: #8886; }
-  circle { fill: #e11d48; }
-  table { width: 100%; border-collapse: collapse; }
-  th, td { padding: 0.3rem 0.6rem; border-bottom: 1px solid #8884; text-align: left; }
-  td { overflow-wrap: anywhere; vertical-align: top; }
-  tr > :nth-child(-n + 2) { text-align: right; white-space: nowrap; }`;
-
-/** One page with no script and no link: live bytes over time, and what is still live. */
+/** One page of bounded size: memory over time by site, and what was live at the peak and the end. */
 export function toHtml(ledger: Ledger): string {
-  const { count, groups } = summarize(ledger.unfreed());
+  const { profile, liveBytes, peakBytes } = ledger;
+  const moments: Moments = { peak: profile.liveAtPeak(), end: liveAtEnd(ledger) };
+  const charted = largestSites(profile);
+  const sites = new Sites(moments, charted);
+  const durationMs = Math.max(profile.users.durationMs, profile.library.durationMs);
   return `<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -29,54 +28,82 @@ export function toHtml(ledger: Ledger): string {
 <title>GPU memory</title>
 <style>${STYLE}</style>
 <h1>GPU memory</h1>
-<p>${formatBytes(ledger.liveBytes)} live, after a peak of ${formatBytes(ledger.peakBytes)}.</p>
-${chart(ledger)}
-<h2>Still live: ${counted(count, 'allocation')}</h2>
-${count > 0 ? table(groups) : '<p>Nothing was left.</p>'}
+<p>${formatBytes(liveBytes)} live, after a peak of ${formatBytes(peakBytes)}.</p>
+${usersSection(profile, charted, sites, durationMs)}
+${librarySection(profile, durationMs)}
+${tables(moments, sites)}
+${sites.popovers()}
 </html>
 `;
 }
 
-function chart({ history, peakBytes }: Ledger): string {
-  const width = COLUMNS / Math.max(history.columns.length, 1);
-  const x = (column: number): number => Math.round(column * width * 10) / 10;
-  const y = (bytes: number): number => Math.round(PLOT_HEIGHT * (1 - bytes / (peakBytes || 1)));
-  let outline = `M0 ${PLOT_HEIGHT}`;
-  history.columns.forEach((column, at) => {
-    if (column) outline += `H${x(at)}V${y(column.peak)}H${x(at + 1)}V${y(column.last)}`;
-  });
-  const peakX = x(history.columns.findIndex((column) => column?.peak === peakBytes) + 0.5);
-  const peak = `<circle cx="${peakX}" r="4"/>
-<text x="${Math.min(Math.max(peakX, 50), COLUMNS - 50)}" y="-10" text-anchor="middle">peak ${formatBytes(peakBytes)}</text>`;
-  const levels = [0, 0.5, 1].map((share) => {
-    const level = PLOT_HEIGHT * (1 - share);
-    return `<line x2="${COLUMNS}" y1="${level}" y2="${level}"/>
-<text x="-8" y="${level + 4}" text-anchor="end">${formatBytes(Math.round(share * peakBytes))}</text>`;
-  });
-  const ms = history.columns.length * history.columnMs;
-  const duration = ms < 1000 ? `${ms.toPrecision(3)} ms` : `${(ms / 1000).toFixed(1)} s`;
-  return `<svg viewBox="-75 -30 ${COLUMNS + 85} ${PLOT_HEIGHT + 55}" role="img" aria-label="Live bytes over time">
-${levels.join('\n')}
-<path d="${outline}H${COLUMNS}V${PLOT_HEIGHT}Z"/>
-${peakBytes > 0 ? peak : ''}
-<text y="${PLOT_HEIGHT + 18}">0</text>
-<text x="${COLUMNS}" y="${PLOT_HEIGHT + 18}" text-anchor="end">${duration}</text>
-</svg>`;
+/** Besides what it counted, this has the leaks that add no bytes, such as a clone of older memory. */
+function liveAtEnd(ledger: Ledger): Leak[] {
+  const others = ledger.unfreed().filter(([, memory]) => !ledger.live.has(memory));
+  const once = new Map(others.map(([{ stack }, memory]) => [memory, { ...memory, stack }]));
+  return [...ledger.live, ...once.values()];
 }
 
-function table(groups: readonly Group[]): string {
-  const rows = groups.slice(0, MAX_ROWS).map(({ byteLength, count, labels, place }) => {
-    const cells = [formatBytes(byteLength), count.toLocaleString('en-US'), labels, place];
-    return `<tr>${cells.map((cell) => `<td>${escaped(cell)}</td>`).join('')}</tr>`;
+/**
+ * The sites that get a band of their own. Those that freed the least lie at the bottom, where the
+ * others do not toss them up and down, so that a leak shows as a steady slope.
+ */
+function largestSites({ sites, users }: MemoryProfile): MemoryProfile['sites'] {
+  const moments = users.columns.flatMap((column) => (column ? [column.atPeak, column.last] : []));
+  const measured = [...sites].map((site) => {
+    let [most, freed, before] = [0, 0, 0];
+    for (const moment of moments) {
+      const bytes = moment[site[1].series] ?? 0;
+      most = Math.max(most, bytes);
+      freed += Math.max(before - bytes, 0);
+      before = bytes;
+    }
+    return { site, most, freed };
   });
-  const hidden = groups.length - rows.length;
-  return `<table>
-<tr><th>Size</th><th>Count</th><th>Labels</th><th>Made at</th></tr>
-${rows.join('\n')}
-</table>
-${hidden > 0 ? `<p>And ${counted(hidden, 'more line')}, none of them larger.</p>` : ''}`;
+  const largest = measured
+    .filter(({ most }) => most > 0)
+    .sort((a, b) => b.most - a.most)
+    .slice(0, COLORS.length);
+  largest.sort((a, b) => a.freed - b.freed || a.site[1].series - b.site[1].series);
+  return new Map(largest.map(({ site }) => site));
 }
 
-function escaped(text: string): string {
-  return text.replace(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`);
+function usersSection(
+  { users }: MemoryProfile,
+  charted: MemoryProfile['sites'],
+  sites: Sites,
+  durationMs: number,
+): string {
+  const bands: Band[] = [...charted].map(([site, { series, first }]) => ({
+    series,
+    className: sites.classOf(site),
+    title: sites.nameOf(site),
+    legend: `${sites.button(site)} <i>${asText(first.label, 24)}</i>`,
+  }));
+  const rest = {
+    className: 'rest',
+    title: 'other lines',
+    legend: '<span class="key rest">other lines</span>',
+  };
+  return `<section id="yours">
+<h2>Your memory, by the line that made it</h2>
+${chart(users, [...bands, rest], { durationMs, height: USERS_HEIGHT, marksPeak: true })}
+</section>`;
+}
+
+function librarySection({ library, libraryPeaks }: MemoryProfile, durationMs: number): string {
+  if (library.columns.length === 0) return '';
+  const band = (series: number, className: string, title: string): Band => {
+    const [now, most] = [library.bytes[series] ?? 0, libraryPeaks[series]!].map(formatBytes);
+    const legend = `<span class="key ${className}">${title}: ${now} at the end, ${most} at most</span>`;
+    return { series, className, title, legend };
+  };
+  const bands = [
+    band(SCRATCH, 'scratch', 'Scratch'),
+    band(IDLE, 'idle', 'Idle in pools and arenas'),
+  ];
+  return `<section id="kept">
+<h2>Kept by gpu-ptr, on top of that</h2>
+${chart(library, bands, { durationMs, height: LIBRARY_HEIGHT, marksPeak: false })}
+</section>`;
 }

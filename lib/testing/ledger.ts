@@ -5,9 +5,9 @@
 // exception is a strict check, which keeps what it has to ask until it ends.
 
 import type { Leak } from '../core/errors.js';
+import { MemoryProfile } from './memory-profile.js';
 import { isIgnored, type TrackOptions } from './options.js';
 import { usersFrames } from './stacks.js';
-import { UsageHistory } from './usage-history.js';
 
 /** Some GPU memory, as checks know it. A policy is memory of no bytes. */
 export class Memory implements Leak {
@@ -102,31 +102,31 @@ export class Ledger {
   readonly held = new Map<Holder, Memory>();
   /** The batches, pools and arenas of a strict check, each with a way to ask what it keeps now. */
   readonly suspects = new Map<Holder, () => Memory | null>();
-  readonly history: UsageHistory;
+  readonly profile: MemoryProfile;
 
   /** `now` is the clock of the history, for a ledger that hears of events after they happened. */
   constructor(
     readonly ignore?: TrackOptions['ignore'],
     now?: () => number,
   ) {
-    this.history = new UsageHistory(now);
+    this.profile = new MemoryProfile(now);
   }
 
   add(memory: Memory): void {
     this.live.add(memory);
-    this.count(memory.byteLength);
+    this.count(memory.byteLength, this.profile.add(memory));
   }
 
   remove(memory: Memory): void {
     this.live.delete(memory);
-    this.count(-memory.byteLength);
+    this.count(-memory.byteLength, this.profile.remove(memory));
   }
 
-  count(bytes: number): void {
+  count(bytes: number, site = 0): void {
     if (!this.open) return;
     this.liveBytes += bytes;
     this.peakBytes = Math.max(this.peakBytes, this.liveBytes);
-    this.history.record(this.liveBytes);
+    this.profile.record(site, bytes);
   }
 
   close(): void {

@@ -98,7 +98,7 @@ export function isUsers(frame: string): boolean {
   return !isLibrarys(frame) && !DEPENDENCY.test(frame) && !RUNTIME.test(frame);
 }
 
-function outsideLibrary(stack: string): string[] {
+export function outsideLibrary(stack: string): string[] {
   return stack.split('\n').filter((frame) => frame && !isLibrarys(frame));
 }
 

@@ -4,6 +4,7 @@ import { checkOptions } from '../core/options.js';
 import { Check } from './check.js';
 import { toHtml } from './html.js';
 import { leakOf } from './ledger.js';
+import { followLibraryMemory } from './library-memory.js';
 import { checkTrackOptions, TRACK_OPTIONS, type TrackOptions } from './options.js';
 import { assertNoLeaks } from './report.js';
 
@@ -17,7 +18,7 @@ export interface MemoryTracker extends Scoped {
   live(): Leak[];
   /** Throws `leak`, with a report, unless `live()` is empty. */
   assertNoLeaks(): void;
-  /** A self-contained page: live bytes over time, and a table of `live()`. */
+  /** A self-contained page: memory over time by the line that made it, and what was live when. */
   toHtml(): string;
 }
 
@@ -30,6 +31,7 @@ export function trackMemory(options: TrackOptions = {}): MemoryTracker {
   checkOptions(options, TRACK_OPTIONS);
   const check = new Check(checkTrackOptions(options));
   const { ledger } = check;
+  const stopFollowing = followLibraryMemory(ledger.profile, options.device);
   return {
     get liveBytes() {
       return ledger.liveBytes;
@@ -43,6 +45,9 @@ export function trackMemory(options: TrackOptions = {}): MemoryTracker {
       ledger.count(0);
       return toHtml(ledger);
     },
-    ...scoped(() => check.end()),
+    ...scoped(() => {
+      stopFollowing();
+      check.end();
+    }),
   };
 }
