@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { node, script } from './support/child.js';
@@ -38,6 +38,15 @@ test('TypeGPU gets its buffer back, and borrows one', () => {
 
 test('tfjs gets its buffers back, and borrows one', () => {
   expect(example('tfjs').match(/[\d,]+$/gm)).toEqual(['1,4', '9,16', '0', '11', '5,6']);
+});
+
+test("the training loop's report shows its losses and its peak", () => {
+  const folder = mkdtempSync(join(tmpdir(), 'gpu-ptr-'));
+  example('memory-report', join(folder, 'memory.html'));
+  const page = readFileSync(join(folder, 'memory.html'), 'utf8');
+  rmSync(folder, { recursive: true });
+  expect(page).toContain('18 MiB live, after a peak of 40 MiB.');
+  expect(page).toMatch(/<td>12 MiB<\/td><td>12<\/td>.*memory-report\.mts:\d+.*loss 0/);
 });
 
 test('a mesh that fails half-way leaks nothing', () => {
