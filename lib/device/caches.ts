@@ -4,6 +4,8 @@ import type { DeviceBuffer } from './device-buffer.js';
 export interface Cache {
   /** Gives back all of its idle memory. */
   trim?(): void;
+  /** For the scratch, all that it holds. */
+  scratchBytes?(): number;
   /** For a pool or an arena, what it keeps beyond its live blocks. */
   idleBytes?(): number | null;
   /** Every buffer that it keeps or has lent out. */

@@ -54,7 +54,7 @@ export class ScratchPool {
     const label = 'gpu-ptr scratch';
     const buffer = DeviceBuffer.create(this.#device, size, usage, label, mapped);
     this.stats.reservedBytes += size;
-    trackingHook?.cachesChanged(this.#device);
+    trackingHook?.cachesChanged(this.#device.get(Caches));
     return this.#handOut(new Allocation(buffer, 0, size, label, true));
   }
 
@@ -85,6 +85,10 @@ export class ScratchPool {
     this.#destroyNow(scratch);
   }
 
+  scratchBytes(): number {
+    return this.stats.reservedBytes;
+  }
+
   trim(): void {
     this.generation++;
     this.#idle.discard();
@@ -98,7 +102,7 @@ export class ScratchPool {
 
   #destroyNow({ buffer }: Allocation): void {
     this.stats.reservedBytes -= buffer.size;
-    trackingHook?.cachesChanged(this.#device);
+    trackingHook?.cachesChanged(this.#device.get(Caches));
     buffer.raw.destroy();
   }
 

@@ -1,7 +1,7 @@
 // How the library tells leak checks what happens. `gpu-ptr/testing` installs the hook while a check
 // runs. At all other times it is null, and testing that is all that tracking costs.
 
-import type { DeviceState } from '../device/device-state.js';
+import type { Caches } from '../device/caches.js';
 import type { ControlBlock } from './control-block.js';
 
 /** A public function. A captured stack starts at its caller. */
@@ -42,7 +42,7 @@ export interface TrackingHook {
   insideResource<T>(call: () => T): T;
   deviceOpened(device: GPUDevice): void;
   /** A device's scratch, or the idle memory of its pools and arenas, may have changed. */
-  cachesChanged(device: DeviceState): void;
+  cachesChanged(caches: Caches): void;
   /** The lines that an error adds to say where memory was allocated, and where it went. */
   history(allocatedAt: string, verb: string, endedAt: string): string;
 }

@@ -160,7 +160,7 @@ class Arena implements Allocator, Cache {
     const range = this.take(roundUp(byteLength, this.#alignment), usage, SLAB_LABEL, 0);
     range.slab.reserved = true;
     this.takeBack(range);
-    trackingHook?.cachesChanged(this.upstream.device);
+    trackingHook?.cachesChanged(this.upstream.device.get(Caches));
   }
 
   trim(): void {

@@ -5,6 +5,7 @@ import { checkInteger, checkLabel } from '../core/checks.js';
 import { describeClass } from '../core/classes.js';
 import { fail, named } from '../core/errors.js';
 import { checkOptions } from '../core/options.js';
+import { Caches } from '../device/caches.js';
 import { DeviceState } from '../device/device-state.js';
 import { checkBufferSize } from '../device/limits.js';
 import { Timeline } from '../execution/timeline.js';
@@ -129,7 +130,7 @@ export abstract class Resource implements MemoryResource, Disposable {
     this.#liveCount++;
     this.#liveBytes += byteLength;
     this.#peakBytes = Math.max(this.#peakBytes, this.#liveBytes);
-    trackingHook?.cachesChanged(this.#state);
+    trackingHook?.cachesChanged(this.#state.get(Caches));
     return block;
   }
 
@@ -144,7 +145,7 @@ export abstract class Resource implements MemoryResource, Disposable {
       this.#liveCount--;
       this.#liveBytes -= block.byteLength;
       this[ALLOCATOR].takeBack(placement, block.byteLength);
-      trackingHook?.cachesChanged(this.#state);
+      trackingHook?.cachesChanged(this.#state.get(Caches));
     };
     if (IssuedBlock.isClearOfEncoders(block)) takeBack();
     else this.#frees.afterEncoders(takeBack);

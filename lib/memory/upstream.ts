@@ -5,6 +5,7 @@
 import { hasMethod, isBuffer, isDevice, wrongType } from '../core/checks.js';
 import { fail, GpuPtrError, named } from '../core/errors.js';
 import { onRejection, runReporting } from '../core/reports.js';
+import { Caches } from '../device/caches.js';
 import { DeviceBuffer } from '../device/device-buffer.js';
 import { DeviceState } from '../device/device-state.js';
 import { ignore } from '../device/error-scopes.js';
@@ -146,7 +147,7 @@ export class Upstream {
   /** As `give`, for idle memory. Its last user is long gone, so an error goes to `onError`. */
   giveIdle(block: Block): void {
     runReporting(() => this.give(block));
-    trackingHook?.cachesChanged(this.device);
+    trackingHook?.cachesChanged(this.device.get(Caches));
   }
 
   /** Its resource, that one's upstream, and so on as far as the library can see. */

@@ -4,12 +4,14 @@
 import { patch } from '../device/patch.js';
 import { Check } from '../testing/check.js';
 import { Holder, Ledger, type Holding, type Memory } from '../testing/ledger.js';
+import { followLibraryMemory } from '../testing/library-memory.js';
 import { AGENT, BINDING, type Agent, type HoldingRecord } from './protocol.js';
-import type { MemoryEvent, MemoryRecord, Message } from './protocol.js';
+import type { LibraryEvent, MemoryEvent, MemoryRecord, Message } from './protocol.js';
 
 /** A ledger that passes its events on, and keeps no history of its own. */
 class ReportingLedger extends Ledger implements Agent {
   hasDevice = false;
+  readonly libraryEvents: LibraryEvent[] = [];
   readonly #ids = new WeakMap<Memory, number>();
   #lastId = 0;
   #stacks = new Map<string, number>();
@@ -57,6 +59,7 @@ class ReportingLedger extends Ledger implements Agent {
       hasDevice: this.hasDevice,
       stacks: [...this.#stacks.keys()],
       events: this.#events,
+      libraryEvents: this.libraryEvents.splice(0),
       snapshot: holdings && { lastSerial: Holder.count, holdings },
     };
     this.#stacks = new Map();
@@ -96,6 +99,10 @@ export function startAgent(): void {
   if (!hasWebGpu()) return;
   // It is strict because a later check may be. The others leave out what only that would count.
   new Check({ device: 'all', strict: true }, ledger);
+  followLibraryMemory((series, change) => {
+    ledger.libraryEvents.push([performance.timeOrigin + performance.now(), series, change]);
+    ledger.sendSoon();
+  });
   patch(
     GPUAdapter.prototype,
     'requestDevice',

@@ -2,7 +2,8 @@
 // of a ledger, with mapped stacks, so that a page's reports are made by the same code as any other.
 
 import { Holder, Memory, type Holding } from '../testing/ledger.js';
-import type { MemoryRecord, Message, Snapshot } from './protocol.js';
+import { IDLE, SCRATCH } from '../testing/memory-profile.js';
+import type { LibraryEvent, MemoryRecord, Message, Snapshot } from './protocol.js';
 import { StackMapper, type Load } from './source-maps.js';
 
 /** Hears that memory has come to count, or has ceased to, at a time since the epoch. */
@@ -17,18 +18,22 @@ export class PageDocument {
   lastSerial = 0;
   readonly #mapper: StackMapper;
   readonly #onMemory: OnMemory;
+  readonly #onLibrary: (event: LibraryEvent) => void;
+  readonly #libraryBytes: [scratch: number, idle: number] = [0, 0];
   readonly #live = new Map<number, Memory>();
   /** The records of the latest snapshot, by the page's numbers. */
   #memories = new Map<number, Memory>();
   #holders = new Map<number, Holder>();
 
-  constructor(load: Load, onMemory: OnMemory) {
+  constructor(load: Load, onMemory: OnMemory, onLibrary: (event: LibraryEvent) => void) {
     this.#mapper = new StackMapper(load);
     this.#onMemory = onMemory;
+    this.#onLibrary = onLibrary;
   }
 
   /** Messages have to be given one at a time, in the order they were sent. */
-  async receive({ hasWebGpu, hasDevice, stacks, events, snapshot }: Message): Promise<void> {
+  async receive(message: Message): Promise<void> {
+    const { hasWebGpu, hasDevice, stacks, events, libraryEvents, snapshot } = message;
     this.hasWebGpu = hasWebGpu;
     // A frame can be handed a device that another frame requested.
     this.hasDevice ||= hasDevice || events.length > 0;
@@ -42,6 +47,7 @@ export class PageDocument {
         this.#onMemory(memory, true, time);
       }
     }
+    for (const event of libraryEvents) this.#changeLibrary(event);
     if (snapshot) this.#takeSnapshot(snapshot, mapped);
   }
 
@@ -56,7 +62,17 @@ export class PageDocument {
   /** The browser frees all that a document had when it goes. */
   end(time: number): void {
     for (const id of this.#live.keys()) this.#remove(id, time);
+    for (const series of [SCRATCH, IDLE] as const) {
+      const bytes = this.#libraryBytes[series];
+      if (bytes > 0) this.#changeLibrary([time, series, -bytes]);
+    }
     this.holdings = [];
+  }
+
+  #changeLibrary(event: LibraryEvent): void {
+    const [, series, change] = event;
+    this.#libraryBytes[series] += change;
+    this.#onLibrary(event);
   }
 
   #remove(id: number, time: number): void {

@@ -7,7 +7,7 @@ import type { Frame, Page } from 'playwright-core';
 import { Ledger, type Memory } from '../testing/ledger.js';
 import { loadText } from './load-text.js';
 import { PageDocument } from './page-document.js';
-import { AGENT, BINDING, type Message } from './protocol.js';
+import { AGENT, BINDING, type LibraryEvent, type Message } from './protocol.js';
 
 /** How often a snapshot is tried while navigations keep interrupting it. */
 const MAX_ATTEMPTS = 5;
@@ -104,7 +104,7 @@ export class PageMirror {
     if (message.isFirst) {
       this.#endDocument(frame);
       const load = (url: string): Promise<string | null> => loadText(frame, url);
-      this.#documents.set(frame, new PageDocument(load, this.#enter));
+      this.#documents.set(frame, new PageDocument(load, this.#enter, this.#enterLibrary));
     }
     await this.#documents.get(frame)?.receive(message);
   }
@@ -119,6 +119,11 @@ export class PageMirror {
   readonly #enter = (memory: Memory, isLive: boolean, time: number): void => {
     this.#time = time;
     memory.countIn(isLive ? [...this.#ledgers] : []);
+  };
+
+  readonly #enterLibrary = ([time, series, change]: LibraryEvent): void => {
+    this.#time = time;
+    for (const { profile } of this.#ledgers) profile.recordLibrary(series, change);
   };
 }
 

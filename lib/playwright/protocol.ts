@@ -3,6 +3,7 @@
 
 import type { Leak } from '../core/errors.js';
 import type { HolderKind } from '../testing/ledger.js';
+import type { LibrarySeries } from '../testing/memory-profile.js';
 
 /** The name of the function, in the page, that passes a `Message` to Node. */
 export const BINDING = '__gpuPtrReport';
@@ -30,6 +31,9 @@ export interface HoldingRecord {
 /** Some memory came to count, or the memory of that number ceased to. Times are since the epoch. */
 export type MemoryEvent = readonly [time: number, memory: MemoryRecord | number];
 
+/** The scratch of the app's gpu-ptr, or the idle memory of its pools, changed by so many bytes. */
+export type LibraryEvent = readonly [time: number, series: LibrarySeries, change: number];
+
 export interface Snapshot {
   /** The serial of the latest holder. */
   readonly lastSerial: number;
@@ -43,5 +47,6 @@ export interface Message {
   readonly hasDevice: boolean;
   readonly stacks: readonly string[];
   readonly events: readonly MemoryEvent[];
+  readonly libraryEvents: readonly LibraryEvent[];
   readonly snapshot: Snapshot | null;
 }

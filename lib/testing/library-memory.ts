@@ -3,36 +3,43 @@
 
 import { Caches } from '../device/caches.js';
 import { DeviceState } from '../device/device-state.js';
-import { ScratchPool } from '../execution/scratch-pool.js';
 import { announcedDevices } from '../lifetime/tracking.js';
-import { IDLE, SCRATCH, type MemoryProfile } from './memory-profile.js';
+import { IDLE, SCRATCH, type LibrarySeries } from './memory-profile.js';
 import type { TrackOptions } from './options.js';
 
-/** Each profile, with the figures that it was last told of each device. */
-const followers = new Map<MemoryProfile, WeakMap<DeviceState, { scratch: number; idle: number }>>();
+type Listener = (series: LibrarySeries, change: number) => void;
 
-/** Gives the function that stops it. A device that is not known yet joins when its caches change. */
+/** Each listener, with the figures that it was last told of each device. */
+const listeners = new Map<Listener, WeakMap<Caches, { scratch: number; idle: number }>>();
+
+/**
+ * Tells `listener` of each change while a check runs, and gives the function that stops it. A device
+ * that is not known yet joins when its caches first change.
+ */
 export function followLibraryMemory(
-  profile: MemoryProfile,
-  device: TrackOptions['device'],
+  listener: Listener,
+  device?: TrackOptions['device'],
 ): () => void {
-  followers.set(profile, new WeakMap());
+  listeners.set(listener, new WeakMap());
   for (const known of typeof device === 'object' ? [device] : announcedDevices()) {
     const state = DeviceState.find(known);
-    if (state) cachesChanged(state);
+    if (state) cachesChanged(state.get(Caches));
   }
-  return () => void followers.delete(profile);
+  return () => void listeners.delete(listener);
 }
 
-export function cachesChanged(device: DeviceState): void {
-  if (followers.size === 0) return;
-  const scratch = device.get(ScratchPool).stats.reservedBytes;
-  let idle = 0;
-  for (const cache of device.get(Caches).all()) idle += cache.idleBytes?.() ?? 0;
-  for (const [profile, told] of followers) {
-    const before = told.get(device);
-    told.set(device, { scratch, idle });
-    profile.recordLibrary(SCRATCH, scratch - (before?.scratch ?? 0));
-    profile.recordLibrary(IDLE, idle - (before?.idle ?? 0));
+/** The caches may be those of another copy of the library, whose classes are not this one's. */
+export function cachesChanged(caches: Caches): void {
+  if (listeners.size === 0) return;
+  const now = { scratch: 0, idle: 0 };
+  for (const cache of caches.all()) {
+    now.scratch += cache.scratchBytes?.() ?? 0;
+    now.idle += cache.idleBytes?.() ?? 0;
+  }
+  for (const [listener, told] of listeners) {
+    const before = told.get(caches) ?? { scratch: 0, idle: 0 };
+    told.set(caches, now);
+    if (now.scratch !== before.scratch) listener(SCRATCH, now.scratch - before.scratch);
+    if (now.idle !== before.idle) listener(IDLE, now.idle - before.idle);
   }
 }

@@ -12,6 +12,7 @@ const MAX_REMEMBERED_STACKS = 4096;
 /** The series of the library's history. */
 export const SCRATCH = 0;
 export const IDLE = 1;
+export type LibrarySeries = typeof SCRATCH | typeof IDLE;
 
 const siteByStack = new Map<string, string>();
 
@@ -76,8 +77,7 @@ export class MemoryProfile {
     this.#freedSincePeak = [];
   }
 
-  recordLibrary(series: typeof SCRATCH | typeof IDLE, change: number): void {
-    if (change === 0) return;
+  recordLibrary(series: LibrarySeries, change: number): void {
     this.library.record(series, change);
     this.libraryPeaks[series] = Math.max(this.libraryPeaks[series]!, this.library.bytes[series]!);
   }

@@ -31,7 +31,10 @@ export function trackMemory(options: TrackOptions = {}): MemoryTracker {
   checkOptions(options, TRACK_OPTIONS);
   const check = new Check(checkTrackOptions(options));
   const { ledger } = check;
-  const stopFollowing = followLibraryMemory(ledger.profile, options.device);
+  const stopFollowing = followLibraryMemory(
+    (series, change) => ledger.profile.recordLibrary(series, change),
+    options.device,
+  );
   return {
     get liveBytes() {
       return ledger.liveBytes;

@@ -1,5 +1,7 @@
+import { buildSync } from 'esbuild';
+import { watchPage } from 'gpu-ptr/playwright';
 import type { Page } from 'playwright-core';
-import { script } from '../support/child.js';
+import { root, script } from '../support/child.js';
 import { withPage } from './chromium.js';
 
 const HOSTILE = `"><img src=x onerror="document.title='run'"></svg>`;
@@ -74,6 +76,44 @@ test('in Chromium, the memory report groups, sorts and opens stacks, and loads n
       'GPU memory',
       0,
       [],
+    ]);
+  });
+});
+
+const APP = `import { makeUnique, PoolResource } from 'gpu-ptr';
+const device = await (await navigator.gpu.requestAdapter()).requestDevice();
+const pool = new PoolResource(device);
+const kept = makeUnique(device, Uint8Array, 4096, { label: 'kept' });
+await kept.read();
+makeUnique(pool, Uint8Array, 8192, { label: 'temporary' }).dispose();
+Object.assign(window, { pool, kept });`;
+
+test("a watched page's report has mapped sites, and the caches of the app's own gpu-ptr", async () => {
+  const { outputFiles } = buildSync({
+    stdin: { contents: APP, sourcefile: 'src/app.ts', resolveDir: root },
+    bundle: true,
+    format: 'esm',
+    minify: true,
+    sourcemap: 'inline',
+    write: false,
+  });
+  await withPage(async (page) => {
+    const [index, app] = ['<script type="module" src="app.js"></script>', outputFiles[0].text];
+    await page.route('**/', (route) => route.fulfill({ contentType: 'text/html', body: index }));
+    await page.route('**/app.js', (route) =>
+      route.fulfill({ contentType: 'text/javascript', body: app }),
+    );
+    const gpu = await watchPage(page);
+    // What the first visit kept has to go with its document.
+    for (let visit = 0; visit < 2; visit++) {
+      await page.goto('http://localhost/');
+      await page.waitForFunction('window.kept');
+    }
+    await page.setContent(await gpu.toHtml());
+    expect(await column(page, 3)).toEqual(['src/app.ts:4']);
+    expect(await page.locator('#kept li').allInnerTexts()).toEqual([
+      expect.stringMatching(/^Scratch: (\d+ KiB) at the end, \1 at most$/),
+      'Idle in pools and arenas: 8 KiB at the end, 8 KiB at most',
     ]);
   });
 });
