@@ -1,16 +1,19 @@
-import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { node, root } from './support/child.js';
-import { CONTEXT, pages, snippetsIn } from './support/snippets.js';
+import { comments, CONTEXT, fileNameOf, pages, snippetsIn } from './support/snippets.js';
 
-test('every snippet and example compiles', () => {
+test("every snippet of the docs and of the library's comments, and every example, compiles", () => {
   const folder = join(root, '.snippets');
   rmSync(folder, { recursive: true, force: true });
   mkdirSync(folder);
   writeFileSync(join(folder, 'context.d.ts'), CONTEXT);
-  for (const { path, text } of pages) {
+  for (const { path, text } of [...pages, ...comments]) {
+    // The recipes import engines, so a package trial compiles them.
+    if (path === 'docs/recipes.md') continue;
     snippetsIn(text).forEach((code, at) => {
-      writeFileSync(join(folder, `${path.replace(/\W/g, '-')}-${at}.mts`), code);
+      const name = fileNameOf(code) ?? `${path.replace(/\W/g, '-')}-${at}.mts`;
+      writeFileSync(join(folder, name), code);
     });
   }
   const written = readdirSync(folder).map((name) => join(folder, name));
@@ -23,12 +26,25 @@ test('every snippet and example compiles', () => {
   expect(result).toMatchObject({ status: 0, output: '' });
 });
 
-test('every link leads to a file', () => {
-  const targets = pages.flatMap(({ path, text }) =>
-    [...text.matchAll(/\]\((?!https:|#)([^)#]+)/g)].map(([, link]) =>
-      join(root, dirname(path), link),
-    ),
+/** The anchors that GitHub gives a page's headings. */
+const anchorsOf = (file: string) =>
+  [...readFileSync(file, 'utf8').matchAll(/^#+ (.*)/gm)].map(([, heading]) =>
+    heading
+      .toLowerCase()
+      .replace(/[^\w -]/g, '')
+      .replaceAll(' ', '-'),
   );
-  expect(targets.length).toBeGreaterThan(0);
-  expect(targets.filter((target) => !existsSync(target))).toEqual([]);
+
+test('every link leads to a file, and to a heading that it has', () => {
+  const links = pages.flatMap(({ path, text }) =>
+    [...text.matchAll(/\]\((?!https:)([^)#]*)(?:#([^)]+))?\)/g)].map(([, link, anchor]) => ({
+      from: path,
+      file: link ? join(root, dirname(path), link) : join(root, path),
+      anchor,
+    })),
+  );
+  expect(links.filter(({ anchor }) => anchor).length).toBeGreaterThan(0);
+  const isBroken = ({ file, anchor }) =>
+    !existsSync(file) || (anchor && !anchorsOf(file).includes(anchor));
+  expect(links.filter(isBroken)).toEqual([]);
 });

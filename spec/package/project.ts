@@ -7,8 +7,8 @@ import { root } from '../support/child.js';
 
 export const NODES = [process.execPath, ...(process.env.NODES?.split(delimiter) ?? [])];
 
-/** The README's first example. It prints `FIRST_OUTPUT`. */
-export const FIRST_EXAMPLE = /```ts\n(.*?)```/s.exec(
+/** The README's first whole program. It prints `FIRST_OUTPUT`. */
+export const FIRST_EXAMPLE = /```ts\n(import .*?)```/s.exec(
   readFileSync(join(root, 'README.md'), 'utf8'),
 )[1];
 export const FIRST_OUTPUT = 'Float32Array(4) [ 1, 2, 9, 9 ]\n';

@@ -24,6 +24,9 @@ export const comments = filesIn('lib', '.ts').map((path) => ({
 export const snippetsIn = (text: string) =>
   [...text.matchAll(/```ts\n(.*?)```/gs)].map(([, code]) => code);
 
+/** A snippet that starts with a file's name is a whole module, which a package trial runs. */
+export const fileNameOf = (code: string) => /^\/\/ ([\w.-]+\.m?ts)\n/.exec(code)?.[1];
+
 const globalsOf = (entry: string, exports: object) =>
   Object.keys(exports).map((name) => `declare const ${name}: typeof import('${entry}').${name};`);
 
@@ -36,7 +39,11 @@ export const LIBRARY = [
 /** What a snippet may use without importing or declaring it. */
 export const CONTEXT = `${LIBRARY}
   declare const device: GPUDevice, buffer: GPUBuffer;
+  declare const pipeline: GPUComputePipeline, pass: GPUComputePassEncoder;
+  type DevicePtr<T extends import('gpu-ptr').TypedArray> = import('gpu-ptr').DevicePtr<T>;
+  type ReadonlyDevicePtr<T extends import('gpu-ptr').TypedArray> = import('gpu-ptr').ReadonlyDevicePtr<T>;
   declare const pool: import('gpu-ptr').PoolResource;
-  declare const a: import('gpu-ptr').DevicePtr<Float32Array>, b: typeof a;
+  declare const a: import('gpu-ptr').DevicePtr<Float32Array>, b: typeof a, particles: typeof a;
+  declare const meshes: { matrix: Float32Array; buffer: GPUBuffer; uniforms: typeof a }[];
   declare function myPass(encoder: GPUCommandEncoder, data: GPUBufferBinding): void;
   declare module 'vitest' { export { afterEach, beforeEach } from 'node:test'; }`;
