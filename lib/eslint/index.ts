@@ -33,10 +33,11 @@ const recommended = {
   rules: Object.fromEntries(Object.keys(rules).map((id) => [`gpu-ptr/${id}`, 'error' as const])),
 };
 
-const plugin: Plugin = Object.assign(
-  { meta: { name, version }, configs: { recommended } },
-  { rules },
-);
+const meta = { name, version };
+const configs = { recommended };
+// Node finds the names that `import` may ask for by reading this assignment in the source.
+module.exports = { meta, configs, rules };
+const plugin = module.exports as Plugin;
 recommended.plugins = { 'gpu-ptr': plugin };
 
 // ESLint refuses two objects under one plugin name, so `import` and `require` have to give this one.

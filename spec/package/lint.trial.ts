@@ -85,7 +85,7 @@ describe.each([
     project.write('typed/config.mts', CONFIG);
     const flags = '--ignoreConfig --strict --noEmit --skipLibCheck --module node16'.split(' ');
     expect(project.run('npx', '--no', '--', 'tsc', ...flags, 'typed/config.mts')).toBe('');
-    const same = `import('gpu-ptr/eslint').then((it) => console.log(it.default === require('gpu-ptr/eslint')))`;
+    const same = `import('gpu-ptr/eslint').then((it) => console.log(it.default === require('gpu-ptr/eslint') && it.configs === it.default.configs))`;
     expect(project.run('node', '-e', same)).toBe('true\n');
   });
 });
