@@ -36,7 +36,8 @@ const recommended = {
 const meta = { name, version };
 const configs = { recommended };
 // Node finds the names that `import` may ask for by reading this assignment in the source.
-const plugin: Plugin = (module.exports = { meta, configs, rules });
+module.exports = { meta, configs, rules };
+const plugin = module.exports as Plugin;
 recommended.plugins = { 'gpu-ptr': plugin };
 
 // ESLint refuses two objects under one plugin name, so `import` and `require` have to give this one.
