@@ -99,6 +99,7 @@ export class Ownership<Target> {
   replace(owned: Owned<Target>, why: string): void {
     const { control } = this.get();
     control.whyFreed = why;
+    trackingHook?.replaced(control, owned.control);
     this.join(owned);
     control.dropOwner('');
   }

@@ -116,12 +116,17 @@ const hook: TrackingHook = {
   },
   allocated(control) {
     const [memory, ledgers] = [memoryOf(control), ledgersHere()];
+    // A vector that is older than every check has no stack to give the blocks that it grows into.
+    memory.stack ||= stackAbove(hook.allocated);
     memory.countIn(ledgers);
     // Only an adopted resource is exposed from the start, and someone else made that.
     if (!control.exposed) memory.madeIn = ledgers;
   },
   freed(control) {
     memories.get(control)?.countIn([]);
+  },
+  replaced(control, successor) {
+    memoryOf(successor).ignored = memoryOf(control).ignored;
   },
   adopted(resource) {
     setRawState(resource, 'uncounted');
@@ -142,7 +147,7 @@ const hook: TrackingHook = {
   scopeOpened(scope, label, entry, keptBytes) {
     const ledgers = ledgersHere(keptBytes !== undefined);
     if (ledgers.length === 0) return;
-    const kind = label.endsWith('Resource') ? 'resource' : 'policy';
+    const kind = label === 'recordInto' || label === 'Batch' ? 'policy' : 'resource';
     const holder = new Holder(kind, stackAbove(entry), ledgers);
     const memory = new Memory({ kind, label, byteLength: 0, usage: 0, stack: holder.stack });
     scopes.set(scope, [holder, memory]);

@@ -26,8 +26,10 @@ test('a forgotten owner or malloc is reported and freed', async () => {
   expect(spy.liveBytes('lost')).toBe(24);
   await collect();
   const leak = {
+    kind: 'buffer',
     label: 'lost',
     byteLength: 8,
+    usage: expect.any(Number),
     stack: expect.stringContaining('finalizer.spec.ts'),
   };
   expect([leaks, spy.liveBytes('lost')]).toEqual([[leak, leak, leak], 0]);

@@ -5,11 +5,7 @@ import { checkAllocationFailures, checkLeaks, ignoreLeak, trackMemory } from 'gp
 import { root } from '../support/child.js';
 import { device, failure } from '../support/device.js';
 import { collect, macrotask } from '../support/gc.js';
-
-// The suite's own check watches these tests too, so what they leak on purpose is freed afterwards.
-const litter = [];
-const leak = (thing) => (litter.push(thing), thing);
-afterEach(() => litter.splice(0).forEach((thing) => (thing.dispose ?? thing.destroy).call(thing)));
+import { leak } from './litter.js';
 
 const bytes = (length, label = '') => makeUnique(device, Uint8Array, length, { label });
 const rawBuffer = (size, label = '') =>
