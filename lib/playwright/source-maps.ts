@@ -2,7 +2,7 @@
 
 import { SourceMap, type SourceMapPayload, type SourceMapping } from 'node:module';
 import { unescape } from 'node:querystring';
-import { isUsers } from '../testing/stacks.js';
+import { isUsers, withPackage } from '../testing/stacks.js';
 
 /** A frame with an address, as V8 writes it or as the other engines do. */
 const FRAME = /^(?:\s+at (?:async )?(?:(.*?) \()?|(.*?)@)([a-z][\w+.-]*:.+?):(\d+):(\d+)\)?$/;
@@ -64,7 +64,7 @@ export class StackMapper {
     }
     const path = pathOf(script.sourceRoot + entry.originalSource, script.base);
     const place = `${path}:${entry.originalLine! + 1}:${entry.originalColumn! + 1}`;
-    return { name: withoutMinified(name), place, isMapped: true };
+    return { name: withoutMinified(name), place: withPackage(place, url!), isMapped: true };
   }
 
   async #loadMap(scriptUrl: string): Promise<ScriptMap | null> {

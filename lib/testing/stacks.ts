@@ -11,7 +11,9 @@ const DISPOSAL = /__disposeResources|__callDispose/;
 /** The frames that Node, Deno and V8 put under a program's. */
 const RUNTIME = /\b(node|ext):|<anonymous>\)?$|\(index \d+\)$/;
 /** An engine or a test runner. In a mapped stack, a script without a map is not the user's either. */
-const DEPENDENCY = /[\\/( ]node_modules[\\/]|wasm-function\[|, no source map\)$/;
+const DEPENDENCY = /(^|[\\/( ])node_modules[\\/]|wasm-function\[|, no source map\)$/;
+/** The package that a file is in. Vite's development server bundles them all into one folder. */
+const PACKAGE = /node_modules[\\/](?:@[^\\/]+[\\/])?(?:[^.\\/][^\\/]*|\.vite)(?=[\\/])/g;
 /** Any installed copy of the library, which need not be this one. */
 const INSTALLED_LIBRARY = /node_modules[\\/]gpu-ptr[\\/]/;
 
@@ -38,7 +40,8 @@ function remembered(entry: EntryPoint, depth: number): string | null {
   const key = `${depth} ${capture(entry, depth, positions)}`;
   let stack = formatted.get(key);
   if (stack === undefined) {
-    const frames = framesOf(capture(entry, depth, Error.prepareStackTrace));
+    const scripts = capture(entry, depth, fileNames).split('\n');
+    const frames = framesOf(capture(entry, depth, Error.prepareStackTrace), scripts);
     stack = depth === Infinity || frames.some(isUsers) ? frames.join('\n') : null;
     if (formatted.size === MAX_REMEMBERED_STACKS) formatted.clear();
     formatted.set(key, stack);
@@ -70,8 +73,28 @@ function positions(_: Error, sites: NodeJS.CallSite[]): string {
   return key;
 }
 
-function framesOf(stack: string): string[] {
-  const frames = stack.split('\n').filter((line) => FRAME.test(line) && !NATIVE.test(line));
+function fileNames(_: Error, sites: NodeJS.CallSite[]): string {
+  return sites.map((site) => site.getFileName() ?? '').join('\n');
+}
+
+/**
+ * Adds the package of a frame's script, if the frame does not show it. Some packages' source maps,
+ * such as those of tfjs, name files outside node_modules, which would pass for the user's.
+ */
+export function withPackage(frame: string, script: string): string {
+  const name = script.match(PACKAGE)?.at(-1);
+  if (!name || DEPENDENCY.test(frame)) return frame;
+  return frame.replace(/\)?$/, (end) => `, in ${name}${end}`);
+}
+
+/** `scripts` has each frame's file as it was run, before any source map. */
+function framesOf(stack: string, scripts: readonly string[] = []): string[] {
+  const lines = stack.split('\n').filter((line) => FRAME.test(line));
+  // A formatter of the user's may have left frames out.
+  const scriptOf = (at: number): string => (scripts.length === lines.length ? scripts[at]! : '');
+  const frames = lines
+    .map((line, at) => withPackage(line, scriptOf(at)))
+    .filter((frame) => !NATIVE.test(frame));
   let first = 0;
   frames.slice(0, USING_DEPTH).forEach((frame, index) => {
     if (DISPOSAL.test(frame)) first = index + 1;

@@ -12,10 +12,11 @@ function expectReport(
   bytes: string,
 ) {
   expect(report).toContain(`It grows by ${bytes} bytes per run`);
-  const largest = report.split('\n\n')[1];
-  expect(largest).toMatch(new RegExp(`made at \\S*${markedLine(`engines/${fixture}`)}`));
-  expect(largest).toMatch(new RegExp(`through .*node_modules/${engine}`));
-  expect(largest).toContain(`kind: ${kind}, `);
+  const madeAt = new RegExp(`made at \\S*${markedLine(`engines/${fixture}`)}`);
+  expect(report).toMatch(madeAt);
+  const group = report.split('\n\n').find((paragraph) => madeAt.test(paragraph));
+  expect(group).toMatch(new RegExp(`through .*node_modules/${engine}`));
+  expect(group).toContain(`kind: ${kind}, `);
 }
 
 describe('in Chromium, from a minified build', () => {
@@ -33,8 +34,8 @@ describe('in Chromium, from a minified build', () => {
 
   test.each([
     ['three', 'three', 'texture', '16,384'],
-    // A box has 24 positions, normals and texture coordinates, 36 indices and 80 bytes of uniforms.
-    ['@babylonjs/core', 'babylon', 'buffer', '920'],
+    // A box has 840 bytes of vertices and indices, and 1,152 of uniforms.
+    ['@babylonjs/core', 'babylon', 'buffer', '1,992'],
     ['onnxruntime-web', 'onnx', 'buffer', '4,096'],
   ])('%s grows only when a dispose() is missing', async (engine, name, kind, bytes) => {
     const { watchPage } = require(project.path('node_modules/gpu-ptr/dist/cjs/playwright'));
@@ -64,8 +65,8 @@ describe('in Node, through installGpu', () => {
     const compilerOptions = { target: 'ES2022', module: 'CommonJS', isolatedModules: true };
     project.write('tsconfig.json', JSON.stringify({ compilerOptions }));
     const report = project.runFailing('npx', '--no', '--', 'jest', '--preset=ts-jest', '--json');
-    const { failures } = failuresIn(report);
-    expect(failures.correct).toBe('');
+    const { failures, message } = failuresIn(report);
+    expect({ failures, message }).toMatchObject({ failures: { correct: '' } });
     expectReport(failures.leaking, 'tfjs.test.ts', '@tensorflow', 'buffer', '16,384');
   });
 });

@@ -38,6 +38,21 @@ test("with no frame of the user's, a report names the engine's", async () => {
   expect(() => tracker.assertNoLeaks()).toThrow(failure('leak', /made at \S*engine\/index\.js:2:/));
 });
 
+test("an engine's frames are not the user's, although its source map leads out of node_modules", () => {
+  const { prepareStackTrace } = Error;
+  Error.prepareStackTrace = (_, sites) =>
+    ['Error', ...sites].join('\n    at ').replaceAll('/app/node_modules/engine/', '/built/here/');
+  using tracker = trackMemory({ device });
+  try {
+    leak(engine()(20));
+  } finally {
+    Error.prepareStackTrace = prepareStackTrace;
+  }
+  expect(() => tracker.assertNoLeaks()).toThrow(
+    failure('leak', /made at \S*stacks\.spec.*\(\/built\/here\/\S+, in node_modules\/engine\)/s),
+  );
+});
+
 describe("other runtimes' stacks", () => {
   afterEach(() => jest.restoreAllMocks());
 
