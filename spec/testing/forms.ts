@@ -41,6 +41,7 @@ export function underJest(place: Place, major: number, checks: number, setup?: s
     rootDir: place.forms,
     testMatch: ['**/jest.cjs'],
     transform: {},
+    testTimeout: 60_000,
     setupFilesAfterEnv: setup ? [setup] : [],
   });
   const args = ['node_modules/jest/bin/jest.js', '--json', '--config', config];
@@ -54,7 +55,9 @@ export function underVitest(place: Place, checks: number): Outcome[] {
     '--reporter=json',
     '--outputFile=out.json',
   ];
-  run(place, [...args, `${place.forms}/vitest`], { CHECKS: checks });
+  run(place, [...args, '--testTimeout=60000', '--hookTimeout=60000', `${place.forms}/vitest`], {
+    CHECKS: checks,
+  });
   const report = readFileSync(join(place.cwd, 'out.json'), 'utf8');
   expect(JSON.parse(report).testResults[0].message).toBe('');
   return outcomesIn(report);

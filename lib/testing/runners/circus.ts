@@ -85,7 +85,7 @@ function runBodyAs(test: CircusTest, attemptOf: () => Attempt | undefined): void
   test.fn = new Proxy(test.fn, {
     apply(body, self, args): unknown {
       const attempt = attemptOf();
-      const result: unknown = runAs(attempt, () => Reflect.apply(body, self, args));
+      const result: unknown = runAs(attempt, (): unknown => Reflect.apply(body, self, args));
       if (Object.prototype.toString.call(result) !== '[object Generator]') return result;
       // A generator's code runs when it is resumed, not when it is called.
       for (const name of ['next', 'throw']) {
