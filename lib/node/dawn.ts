@@ -1,7 +1,9 @@
 import { GpuPtrError } from '../core/errors.js';
 import { GUARDS, readingFirst } from '../device/getter-guards.js';
 import { patch } from '../device/patch.js';
+import type { Found } from './adapter.js';
 import { hostProcess, withEnvironment } from './host-process.js';
+import { whyNoDawn } from './remedies.js';
 import { driverEnvironments } from './vulkan.js';
 
 interface Dawn {
@@ -36,8 +38,7 @@ function loadDawn(): Dawn {
   try {
     return hostProcess.getBuiltinModule('module').createRequire(__filename)('webgpu') as Dawn;
   } catch (cause) {
-    const remedy = 'Run `npm install webgpu`, on Node 20.19, 22.12 or later.';
-    throw new GpuPtrError('no-adapter', `Could not load Dawn. ${remedy}`, { cause });
+    throw new GpuPtrError('no-adapter', whyNoDawn(cause as Error), { cause });
   }
 }
 
@@ -51,15 +52,8 @@ function guardClasses({ globals }: Dawn): void {
   }
 }
 
-/** An adapter, with the `GPU` that it came from and the classes and constants that go with it. */
-export interface Found {
-  readonly adapter: GPUAdapter;
-  readonly gpu: GPU;
-  readonly globals: Record<string, unknown>;
-}
-
 /** The best adapter that Dawn has, or null. */
-export async function findAdapter(options: GPURequestAdapterOptions): Promise<Found | null> {
+export async function findDawnAdapter(options: GPURequestAdapterOptions): Promise<Found | null> {
   const dawn = loadDawn();
   if (!shared.guarded) guardClasses(dawn);
   shared.guarded = true;
@@ -69,14 +63,9 @@ export async function findAdapter(options: GPURequestAdapterOptions): Promise<Fo
     const adapter = await withEnvironment(environment, () => {
       if (!shared.instances.has(key)) shared.instances.set(key, dawn.create([]));
       const gpu = shared.instances.get(key)!;
-      return gpu.requestAdapter({ powerPreference: 'high-performance', ...options });
+      return gpu.requestAdapter(options);
     });
     if (adapter) return { adapter, gpu: shared.instances.get(key)!, globals: dawn.globals };
   }
   return null;
-}
-
-export function describeAdapter({ info }: GPUAdapter): string {
-  const name = info.device.replace(/-$/, '');
-  return `${name} (${info.description}${info.isFallbackAdapter ? ', software' : ''})`;
 }

@@ -1,5 +1,5 @@
 /**
- * WebGPU in Node, on Dawn.
+ * WebGPU outside a browser: Dawn's in Node and Bun, and Deno's own.
  * @module gpu-ptr/node
  */
 

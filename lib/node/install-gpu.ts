@@ -1,8 +1,7 @@
 import { availableParallelism } from 'node:os';
 import { scoped, type Scoped } from '../core/disposal.js';
 import { announceDevice } from '../lifetime/tracking.js';
-import { requireAdapter } from './adapter.js';
-import { findAdapter } from './dawn.js';
+import { findAdapter, requireAdapter } from './adapter.js';
 import { defineMissing, override } from './globals.js';
 import { hostProcess } from './host-process.js';
 import { ADAPTER_OPTIONS, checkedOptions, DEVICE_OPTIONS, plainOptions } from './options.js';
@@ -38,7 +37,10 @@ export async function installGpu(options: GPURequestAdapterOptions = {}): Promis
     const found = await findAdapter({ ...plainOptions(asked ?? {}, ADAPTER_OPTIONS), ...forced });
     return found && announcingDevices(found.adapter);
   };
-  const undoGlobals = defineMissing({ ...globals, navigator: plainNavigator() });
+  const undoGlobals = defineMissing({
+    ...globals,
+    navigator: globalThis.navigator ?? plainNavigator(),
+  });
   const undoGpu = override(navigator, 'gpu', gpu);
   return Object.assign(
     gpu,

@@ -3,23 +3,31 @@ import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync } from 'n
 import { renameSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fail } from '../core/errors.js';
-import { describeAdapter, findAdapter } from './dawn.js';
+import { describeAdapter, findAdapter } from './adapter.js';
+import { howToRestart, INSTALL_A_DRIVER } from './remedies.js';
 import { cacheFolder, DEBIAN_CHROMIUM, SWIFTSHADER_FILES } from './swiftshader.js';
 
 const PACKAGE = 'chromium-common';
 
-/** Makes sure that `openDevice` will find an adapter, and says which. */
-export async function setup(say: (line: string) => void): Promise<void> {
-  let found = await findAdapter({});
-  if (!found) {
-    if (!onDebian()) fail('no-adapter', `Found no WebGPU adapter. ${adviceElsewhere()}`);
-    say(`Found no adapter. Unpacking SwiftShader from Debian's ${PACKAGE} into ${cacheFolder()}`);
-    unpackSwiftShader(cacheFolder());
-    found =
-      (await findAdapter({})) ??
-      fail('no-adapter', `Dawn does not accept the SwiftShader in ${cacheFolder()}.`);
-  }
-  say(`WebGPU adapter: ${describeAdapter(found.adapter)}`);
+/** Makes sure that `openDevice` will find an adapter for these options, and says which. */
+export async function setup(
+  say: (line: string) => void,
+  options: GPURequestAdapterOptions,
+): Promise<void> {
+  const report = async (): Promise<string | undefined> => {
+    const found = await findAdapter(options);
+    return found ? `WebGPU adapter: ${describeAdapter(found.adapter)}` : howToRestart();
+  };
+  const before = await report();
+  if (before) return say(before);
+  const problem = `Found no ${options.forceFallbackAdapter ? 'software' : 'WebGPU'} adapter.`;
+  if (!onDebian()) fail('no-adapter', `${problem} ${adviceElsewhere(options)}`);
+  say(`${problem} Unpacking SwiftShader from Debian's ${PACKAGE} into ${cacheFolder()}`);
+  unpackSwiftShader(cacheFolder());
+  say(
+    (await report()) ??
+      fail('no-adapter', `WebGPU does not accept the SwiftShader in ${cacheFolder()}.`),
+  );
 }
 
 function onDebian(): boolean {
@@ -27,11 +35,14 @@ function onDebian(): boolean {
   return existsSync(release) && /^ID="?debian"?$/m.test(readFileSync(release, 'utf8'));
 }
 
-function adviceElsewhere(): string {
-  return process.platform === 'linux'
-    ? "Install your GPU's Vulkan driver or, for software, mesa-vulkan-drivers (vulkan-swrast on " +
-        'Arch). Dawn refuses old Mesa releases; google-chrome-stable brings a driver that it takes.'
-    : "Install your GPU's driver: Dawn needs Metal or Direct3D 12 here.";
+function adviceElsewhere({ forceFallbackAdapter }: GPURequestAdapterOptions): string {
+  if (process.platform !== 'linux') {
+    return forceFallbackAdapter ? 'One can be set up only on Linux.' : INSTALL_A_DRIVER;
+  }
+  return forceFallbackAdapter
+    ? 'Install google-chrome-stable, which brings SwiftShader.'
+    : "Install your GPU's Vulkan driver or, for software, mesa-vulkan-drivers (vulkan-swrast on " +
+        'Arch). Dawn refuses old Mesa releases; google-chrome-stable brings a driver that it takes.';
 }
 
 /**

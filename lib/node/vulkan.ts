@@ -5,6 +5,7 @@
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { hostProcess } from './host-process.js';
+import { runtimeName } from './runtime.js';
 import { findSwiftShader, SWIFTSHADER_FILES } from './swiftshader.js';
 
 /**
@@ -15,7 +16,7 @@ const STAY_LOADED = 0x1001;
 
 /** Environments under which Dawn may find an adapter, best first. None if it could find nothing. */
 export function driverEnvironments(): Record<string, string>[] {
-  if (hostProcess.platform !== 'linux') return [{}];
+  if (hostProcess.platform !== 'linux' || runtimeName !== 'Node') return [{}];
   const { env } = hostProcess;
   const { loader, manifest } = SWIFTSHADER_FILES;
   const folder = findSwiftShader();
@@ -30,9 +31,15 @@ export function driverEnvironments(): Record<string, string>[] {
     // on a machine with no GPU it does not print its warning that there are no drivers.
     { ...quiet, VK_ADD_DRIVER_FILES: added },
     // The second choice makes SwiftShader the only driver. It is needed because an old loader
-    // ignores VK_ADD_DRIVER_FILES, as does any loader when the user has set either variable below.
-    { ...quiet, VK_DRIVER_FILES: software, VK_ICD_FILENAMES: software },
+    // ignores VK_ADD_DRIVER_FILES, as does any loader when the user has set either of these.
+    { ...quiet, ...onlyDriver(folder) },
   ];
+}
+
+/** The variables that make the SwiftShader in `folder` the only driver, for new loaders and old. */
+export function onlyDriver(folder: string): Record<string, string> {
+  const manifest = join(folder, SWIFTSHADER_FILES.manifest);
+  return { VK_DRIVER_FILES: manifest, VK_ICD_FILENAMES: manifest };
 }
 
 /**
