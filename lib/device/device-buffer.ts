@@ -122,7 +122,8 @@ export class DeviceBuffer {
   /** Even an empty write fails on a buffer that cannot be used. */
   async #test(): Promise<BufferFailure | null> {
     const { device, raw } = this;
-    const write = (): void => device.queue.writeBuffer(raw, 0, new ArrayBuffer(0));
+    // The source is not empty, because an empty `ArrayBuffer` crashes Deno.
+    const write = (): void => device.queue.writeBuffer(raw, 0, new ArrayBuffer(4), 0, 0);
     const cause = await device.ownCall(() => captureError(device.raw, 'validation', write));
     if (!cause) return null;
     // Only the message tells a failed allocation from a destroyed or foreign buffer. It quotes labels.
