@@ -1,10 +1,6 @@
 import { Batch, copy, fill, makeShared, makeUnique, type UniqueDevicePtr } from 'gpu-ptr';
 import { checkLeaks } from 'gpu-ptr/testing';
-
-function same(actual: unknown, expected: unknown) {
-  const [got, wanted] = [actual, expected].map((value) => JSON.stringify(value));
-  if (got !== wanted) throw new Error(`Got ${got}, not ${wanted}`);
-}
+import { same } from './same.js';
 
 /** What depends on how the engine or the compiler runs `using`. */
 export async function checkOwnership(device: GPUDevice) {
