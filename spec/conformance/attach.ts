@@ -5,7 +5,11 @@ const valuesOf = async (pointer) => [...(await pointer.read())];
 
 /** `attach` wraps the methods of WebGPU's objects, and each implementation builds those its own way. */
 export async function checkAttach(device: GPUDevice) {
-  const methods = () => [device.createCommandEncoder, device.queue.submit, device.queue.writeBuffer];
+  const methods = () => [
+    device.createCommandEncoder,
+    device.queue.submit,
+    device.queue.writeBuffer,
+  ];
   const before = methods();
   {
     using attachment = attach(device);

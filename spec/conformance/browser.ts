@@ -2,6 +2,7 @@
 import { ALL_TYPES } from '../support/bytes.js';
 import { formatFeatures } from '../support/texture-formats.js';
 import { NO_IMMEDIATES, shrink } from '../support/wrappers.js';
+import { checkAttach } from './attach.js';
 import { checkConversions } from './conversions.js';
 import { checkLayouts } from './layouts.js';
 import { checkOwnership } from './ownership.js';
@@ -15,12 +16,27 @@ async function conformance(immediates: boolean) {
   device.onuncapturederror = ({ error }) => void errors.push(error.message);
   if (!immediates) shrink(device, NO_IMMEDIATES);
   await checkOwnership(device);
+  await checkAttach(device);
   await checkLayouts(device, 50);
   await checkPrograms(device, 10);
   for (const mode of Object.values(MODES)) await checkFrames(device, mode, 2);
   await checkTextures(device, 1);
   for (const Type of ALL_TYPES) await checkConversions(device, Type);
+  await checkErrorsAreHeard(device, errors);
   return { errors, types: ALL_TYPES.map(({ name }) => name) };
+}
+
+/** An empty list of errors means something only if an error would have reached it. */
+async function checkErrorsAreHeard(device: GPUDevice, errors: string[]) {
+  await new Promise<void>((resolve, reject) => {
+    const timer = setTimeout(() => reject(new Error('An uncaptured error went unheard')), 60_000);
+    device.onuncapturederror = ({ error }) => {
+      if (error.message.includes('12345')) resolve(clearTimeout(timer));
+      else errors.push(error.message);
+    };
+    device.createTexture({ size: [12345], format: 'r8unorm', usage: GPUTextureUsage.COPY_DST });
+    device.queue.submit([]);
+  });
 }
 
 Object.assign(globalThis, { conformance });

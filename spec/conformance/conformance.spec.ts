@@ -1,6 +1,7 @@
 import { ALL_TYPES } from '../support/bytes.js';
 import { device, strictDevice } from '../support/device.js';
 import { NO_IMMEDIATES, shrink, TINY_LIMITS, wrap } from '../support/wrappers.js';
+import { checkAttach } from './attach.js';
 import { checkConversions } from './conversions.js';
 import { checkLayouts } from './layouts.js';
 import { checkOwnership } from './ownership.js';
@@ -51,6 +52,9 @@ describe('on a compatibility-mode device with four storage buffers for each stag
 });
 
 test('scopes free their owners in order', () => checkOwnership(device));
+
+test("attach holds frees for the user's encoders, and keeps the order of calls", () =>
+  checkAttach(device));
 
 test('ranges that are long enough for the wide kernel match typed arrays', () =>
   checkLayouts(device, 15 * scale, 200_000));
