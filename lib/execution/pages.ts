@@ -9,6 +9,7 @@ import { constructorOf, UINT8, type AnyArray, type ElementInfo } from '../core/e
 import { bytesOf, isShared } from '../core/host-data.js';
 import type { DeviceState } from '../device/device-state.js';
 import { captureError } from '../device/error-scopes.js';
+import { unmap } from '../device/unmap.js';
 import { MAX_STAGING_IN_FLIGHT, ScratchPool } from './scratch-pool.js';
 
 /** Host memory with a kept view of each type. A new view would cost more than a small upload. */
@@ -143,7 +144,7 @@ export class StagedPage extends Page {
 
   send(pass: PassEncoder): void {
     const { raw } = this.#staging.buffer;
-    raw.unmap();
+    unmap(raw);
     pass.encoder().copyBufferToBuffer(raw, 0, this.target.buffer.raw, 0, roundUp(this.used, WORD));
   }
 

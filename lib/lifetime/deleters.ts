@@ -1,4 +1,5 @@
 import { hasMethod, wrongType } from '../core/checks.js';
+import { unmap } from '../device/unmap.js';
 
 /** Frees a buffer. It runs exactly once, when the buffer's last owner lets go. */
 export type Deleter = (buffer: GPUBuffer) => void;
@@ -17,8 +18,8 @@ export function defaultDeviceDelete(resource: Destroyable | null | undefined): v
 
 /** Ends a pending or active mapping of `resource`, then destroys it. The deleter of staging. */
 export function defaultHostDelete(resource: Destroyable | null | undefined): void {
-  const buffer = resource as Partial<GPUBuffer> | null | undefined;
-  if (buffer?.mapState === 'pending' || buffer?.mapState === 'mapped') buffer.unmap?.();
+  const buffer = resource as GPUBuffer | null | undefined;
+  if (buffer?.mapState === 'pending' || buffer?.mapState === 'mapped') unmap(buffer);
   defaultDeviceDelete(resource);
 }
 

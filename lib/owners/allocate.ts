@@ -12,6 +12,7 @@ import { checkOptions } from '../core/options.js';
 import { DeviceBuffer } from '../device/device-buffer.js';
 import { DeviceState } from '../device/device-state.js';
 import { checkBufferSize } from '../device/limits.js';
+import { unmap } from '../device/unmap.js';
 import { targetOf, type Policy } from '../execution/policy.js';
 import { Timeline } from '../execution/timeline.js';
 import { hasOwner } from '../lifetime/control-block.js';
@@ -161,5 +162,5 @@ function zero(allocation: Allocation, first: number, { policy }: MakeOptions): v
 
 function writeMapped(buffer: GPUBuffer, bytes: Uint8Array): void {
   new Uint8Array(buffer.getMappedRange()).set(bytes);
-  buffer.unmap();
+  unmap(buffer);
 }

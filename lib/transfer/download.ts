@@ -10,6 +10,7 @@ import { roundUp, WORD } from '../core/alignment.js';
 import { BufferUsage, DEVICE_USAGE, DOWNLOAD_USAGE } from '../core/buffer-usage.js';
 import { writeBytes } from '../core/host-data.js';
 import type { DeferredRead, DeviceBuffer } from '../device/device-buffer.js';
+import { unmap } from '../device/unmap.js';
 import type { Operation } from '../execution/command-target.js';
 import { checkNoEncoderWork } from '../execution/record-into.js';
 import { LARGEST_KEPT_BUFFER, ScratchPool } from '../execution/scratch-pool.js';
@@ -130,7 +131,7 @@ class Download implements DeferredRead {
         if (failure) throw failure;
         const range = mappedRange(staging.buffer, 0, roundUp(byteLength, WORD));
         writeBytes(target, new Uint8Array(range, 0, byteLength), byteOffset);
-        staging.buffer.raw.unmap();
+        unmap(staging.buffer.raw);
         this.#inFlight.shift();
         this.#pool.put(staging, this.#generation);
         if (this.#rest.length > 0) this.#request();

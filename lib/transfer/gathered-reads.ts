@@ -10,6 +10,7 @@ import { UINT8, type ElementInfo } from '../core/element-types.js';
 import { writeBytes } from '../core/host-data.js';
 import { Layout } from '../core/layout.js';
 import type { DeviceState } from '../device/device-state.js';
+import { unmap } from '../device/unmap.js';
 import type { CommandTarget } from '../execution/command-target.js';
 import { LARGEST_KEPT_BUFFER, ScratchPool } from '../execution/scratch-pool.js';
 import type { SubmitResult } from '../execution/submit-results.js';
@@ -147,7 +148,7 @@ class ReadGroup implements SubmitListener {
       const checks = await Promise.allSettled(reads.map((read) => read.sourceChecked));
       const bytes = new Uint8Array(mappedRange(staging.buffer, 0, size));
       reads.forEach((read, at) => checks[at]!.status === 'fulfilled' && deliver(read, bytes));
-      staging.buffer.raw.unmap();
+      unmap(staging.buffer.raw);
       this.#pool.put(staging, this.#generation);
     } catch (error) {
       this.#pool.discard(staging);

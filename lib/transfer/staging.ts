@@ -7,6 +7,7 @@ import { fail, GpuPtrError, named } from '../core/errors.js';
 import { writeBytes } from '../core/host-data.js';
 import { outOfMemory, type DeviceBuffer } from '../device/device-buffer.js';
 import { captureError, ignore } from '../device/error-scopes.js';
+import { unmap } from '../device/unmap.js';
 import { checkNoEncoderWork } from '../execution/record-into.js';
 import { Timeline } from '../execution/timeline.js';
 
@@ -56,7 +57,7 @@ export function unmapStaging(allocation: Allocation): void {
   // Freeing has unmapped the buffer, which may belong to someone else by now.
   if (!state || (allocation.control?.freed && !state.outlivesOwner)) return;
   if (--state.users === 0) mapStates.delete(allocation);
-  allocation.buffer.raw.unmap();
+  unmap(allocation.buffer.raw);
 }
 
 /** Lets the reads of memory that is being freed finish. Gives when they have, or null if there are none. */
@@ -73,7 +74,7 @@ function checkUsable(allocation: Allocation): void {
 
 /** Ends every mapping of memory that is being freed. */
 export function endMappings(allocation: Allocation): void {
-  if (mapStates.delete(allocation)) allocation.buffer.raw.unmap();
+  if (mapStates.delete(allocation)) unmap(allocation.buffer.raw);
 }
 
 /** Refuses a region whose buffer is mapped, or is about to be. */
