@@ -105,7 +105,7 @@ export class DeviceBuffer {
 
   /** Finds out, once, whether a buffer that someone else made can be used. */
   probe(label: string): void {
-    if (this.checked === settled && this.#canTest) this.#awaitFailure(this.#test(), label);
+    if (this.checked === settled && this.#canTest) this.#awaitFailure(this.#test(false), label);
   }
 
   /** Finds out whether it was the `cause` of a failed submit. If that cannot be told, it counts as such. */
@@ -119,11 +119,20 @@ export class DeviceBuffer {
     return this.allows(BufferUsage.COPY_DST) && !this.mapped;
   }
 
-  /** Even an empty write fails on a buffer that cannot be used. */
-  async #test(): Promise<BufferFailure | null> {
+  /**
+   * Even an empty write fails on a buffer that cannot be used. Firefox and Deno let one through to a
+   * destroyed buffer, so a test that may cost a submit also submits an empty command.
+   */
+  async #test(maySubmit = true): Promise<BufferFailure | null> {
     const { device, raw } = this;
-    // The source is not empty, because an empty `ArrayBuffer` crashes Deno.
-    const write = (): void => device.queue.writeBuffer(raw, 0, new ArrayBuffer(4), 0, 0);
+    const write = (): void => {
+      // The source is not empty, because an empty `ArrayBuffer` crashes Deno.
+      device.queue.writeBuffer(raw, 0, new ArrayBuffer(4), 0, 0);
+      if (!maySubmit) return;
+      const encoder = device.raw.createCommandEncoder();
+      encoder.clearBuffer(raw, 0, 0);
+      device.queue.submit([encoder.finish()]);
+    };
     const cause = await device.ownCall(() => captureError(device.raw, 'validation', write));
     if (!cause) return null;
     // Only the message tells a failed allocation from a destroyed or foreign buffer. It quotes labels.

@@ -1,8 +1,9 @@
 import { ALL_TYPES } from '../support/bytes.js';
-import { device, strictDevice } from '../support/device.js';
+import { device, lateErrors, strictDevice } from '../support/device.js';
 import { NO_IMMEDIATES, shrink, TINY_LIMITS, wrap } from '../support/wrappers.js';
 import { checkAttach } from './attach.js';
 import { checkConversions } from './conversions.js';
+import { checkDestroyedBuffers, checkDestroyedDevice } from './failures.js';
 import { checkLayouts } from './layouts.js';
 import { checkOwnership } from './ownership.js';
 import { checkFrames, checkPrograms, MODES } from './programs.js';
@@ -55,6 +56,16 @@ test('scopes free their owners in order', () => checkOwnership(device));
 
 test("attach holds frees for the user's encoders, and keeps the order of calls", () =>
   checkAttach(device));
+
+test('a pool and an arena go on after their buffer is destroyed', async () => {
+  await checkDestroyedBuffers(device);
+  expect(new Set(lateErrors.splice(0).map(({ code }) => code))).toEqual(new Set(['gpu-error']));
+});
+
+test('reads reject when their device is destroyed, and disposal does not throw', async () => {
+  await checkDestroyedDevice(await strictDevice());
+  expect(lateErrors.splice(0).filter(({ code }) => code !== 'device-lost')).toEqual([]);
+});
 
 test('ranges that are long enough for the wide kernel match typed arrays', () =>
   checkLayouts(device, 15 * scale, 200_000));
