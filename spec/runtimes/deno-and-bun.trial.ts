@@ -41,8 +41,11 @@ describe.each([
     advice = run([...runtime, OPEN], bare).stdout;
     env = afterFollowing(advice, bare);
   });
-  const check = (which: string) =>
-    JSON.parse(run([...runtime, 'runtimes/fixtures/program.ts', which], env).stdout);
+  const check = (which: string) => {
+    const { stdout } = run([...runtime, 'runtimes/fixtures/program.ts', which], env);
+    // Dawn prints uncaptured errors there too, and the conformance checks raise one on purpose.
+    return JSON.parse(stdout.split('\n').find((line) => line.startsWith('{')));
+  };
 
   test('the error gives a command after which a device opens, and the program exits by itself', () => {
     expect(advice).toContain(`no-adapter Found no WebGPU adapter. ${name} `);
