@@ -5,6 +5,8 @@ import { checkInteger, checkLabel } from '../core/checks.js';
 import { describeClass } from '../core/classes.js';
 import { fail, named } from '../core/errors.js';
 import { checkOptions } from '../core/options.js';
+import { Caches } from '../device/caches.js';
+import { DeviceBuffer } from '../device/device-buffer.js';
 import { DeviceState } from '../device/device-state.js';
 import { checkBufferSize } from '../device/limits.js';
 import { Timeline } from '../execution/timeline.js';
@@ -83,6 +85,8 @@ export class IssuedBlock implements Block {
   }
 }
 
+describeClass(IssuedBlock, 'Block', (block) => `${block.byteLength} bytes at ${block.byteOffset}`);
+
 /** What the library's resources share: checked arguments, statistics and disposal. */
 export abstract class Resource implements MemoryResource, Disposable {
   readonly device: GPUDevice;
@@ -123,12 +127,15 @@ export abstract class Resource implements MemoryResource, Disposable {
     const usage = checkDeviceUsage(options.usage, 1);
     const alignment = checkAlignment(options.alignment);
     checkNotDisposed(this, label);
-    if (!(IN_TIMELINE_ORDER in options)) this.#state.get(Timeline).submitIfPossible();
+    const isForUser = !(IN_TIMELINE_ORDER in options);
+    if (isForUser) this.#state.get(Timeline).submitIfPossible();
     const placement = this[ALLOCATOR].take(byteLength, usage, label, alignment);
+    if (isForUser) DeviceBuffer.of(this.#state, placement.buffer).expose();
     const block = new IssuedBlock(this, placement, byteLength);
     this.#liveCount++;
     this.#liveBytes += byteLength;
     this.#peakBytes = Math.max(this.#peakBytes, this.#liveBytes);
+    trackingHook?.cachesChanged(this.#state.get(Caches));
     return block;
   }
 
@@ -143,6 +150,7 @@ export abstract class Resource implements MemoryResource, Disposable {
       this.#liveCount--;
       this.#liveBytes -= block.byteLength;
       this[ALLOCATOR].takeBack(placement, block.byteLength);
+      trackingHook?.cachesChanged(this.#state.get(Caches));
     };
     if (IssuedBlock.isClearOfEncoders(block)) takeBack();
     else this.#frees.afterEncoders(takeBack);
@@ -163,7 +171,8 @@ export abstract class Resource implements MemoryResource, Disposable {
 describeClass(Resource, 'MemoryResource', (resource) => {
   const { liveBytes, liveCount, reservedBytes } = resource.stats;
   const state = resource[DISPOSED] ? ', disposed' : '';
-  return `${liveBytes} bytes live in ${liveCount} blocks, ${reservedBytes} reserved${state}`;
+  const blocks = liveCount === 1 ? '1 block' : `${liveCount} blocks`;
+  return `${liveBytes} bytes live in ${blocks}, ${reservedBytes} reserved${state}`;
 });
 
 /** @internal What a pool or an arena keeps beyond its live blocks, or null if that is nothing. */

@@ -5,6 +5,7 @@
 import { hasMethod, isBuffer, isDevice, wrongType } from '../core/checks.js';
 import { fail, GpuPtrError, named } from '../core/errors.js';
 import { onRejection, runReporting } from '../core/reports.js';
+import { Caches } from '../device/caches.js';
 import { DeviceBuffer } from '../device/device-buffer.js';
 import { DeviceState } from '../device/device-state.js';
 import { ignore } from '../device/error-scopes.js';
@@ -48,11 +49,13 @@ export function takeBlock(
   const allocate = (): Block => resource.allocate(byteLength, options);
   const block = trackingHook ? trackingHook.insideResource(allocate) : allocate();
   if (!isBuffer((block as Partial<Block> | undefined)?.buffer)) {
+    onRejection(block);
     wrongType("the result of the resource's allocate()", 'a Block', block);
   }
   try {
     const buffer = DeviceBuffer.of(DeviceState.of(resource.device), block.buffer);
     const { byteOffset } = block;
+    buffer.expose();
     buffer.probe(label);
     const fits = block.byteLength >= byteLength && byteOffset + byteLength <= buffer.size;
     const multiple = alignment || BLOCK_ALIGNMENT;
@@ -146,6 +149,7 @@ export class Upstream {
   /** As `give`, for idle memory. Its last user is long gone, so an error goes to `onError`. */
   giveIdle(block: Block): void {
     runReporting(() => this.give(block));
+    trackingHook?.cachesChanged(this.device.get(Caches));
   }
 
   /** Its resource, that one's upstream, and so on as far as the library can see. */
