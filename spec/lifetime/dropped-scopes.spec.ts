@@ -12,7 +12,7 @@ beforeEach(() => {
 afterEach(() => warn.mockRestore());
 
 const batch = () => new Batch(device);
-const scope = () => recordInto(device, device.createCommandEncoder());
+const scope = () => ignoreLeak(recordInto(device, device.createCommandEncoder()));
 
 /** A function of its own, so that no frame or closure has the policy once it returns. */
 function dropAfter(open, use) {
