@@ -52,13 +52,14 @@ function remembered(entry: EntryPoint, depth: number): string | null {
 function capture(entry: EntryPoint, depth: number, format: typeof Error.prepareStackTrace): string {
   const { stackTraceLimit, prepareStackTrace } = Error;
   const holder = { stack: '' };
-  Error.stackTraceLimit = depth;
+  // Once JavaScriptCore has compiled a plain assignment to the limit, that no longer takes effect.
+  Reflect.set(Error, 'stackTraceLimit', depth);
   Error.prepareStackTrace = format;
   try {
     Error.captureStackTrace(holder, entry);
     return holder.stack;
   } finally {
-    Error.stackTraceLimit = stackTraceLimit;
+    Reflect.set(Error, 'stackTraceLimit', stackTraceLimit);
     Error.prepareStackTrace = prepareStackTrace;
   }
 }
