@@ -70,11 +70,9 @@ describe.each([
     expectOnlyLeaksToFail(underJest(place, major, 0), underJest(place, major, 0, 'gpu-ptr/jest'));
   });
 
-  test('does the same through setupLeakChecks, but for concurrent tests, which have no hooks', () => {
+  test('does the same beside setupLeakChecks, whose options then hold for both', () => {
     const place = formsIn(project);
-    const without = underJest(place, major, 0);
-    expectOnlyLeaksToFail(without, underJest(place, major, 1), /^leaks(?!.*(concurrent|beside))/);
-    expectOnlyLeaksToFail(without, underJest(place, major, 1, 'gpu-ptr/jest'));
+    expectOnlyLeaksToFail(underJest(place, major, 0), underJest(place, major, 1, 'gpu-ptr/jest'));
   });
 });
 

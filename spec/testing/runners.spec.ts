@@ -28,6 +28,11 @@ describe('of every form of test, a check fails those that leak and changes no ot
     expectOnlyLeaksToFail(without, underJest(here, 30, 0, `${root}/dist/cjs/testing/jest.js`));
   });
 
+  test("under Jest's hooks alone, which do not run for a concurrent test", () => {
+    const serialLeaks = /^leaks(?!.*(concurrent|beside))/;
+    expectOnlyLeaksToFail(underJest(here, 30, 0), underJest(here, 30, 1), serialLeaks);
+  });
+
   test('under node:test', () => {
     expectOnlyLeaksToFail(underNodeTest(here, 0), underNodeTest(here, 1));
   });
