@@ -1,7 +1,7 @@
 // Writes the memory report of a small training loop that forgets each step's loss.
 import { writeFileSync } from 'node:fs';
 import { setTimeout as pause } from 'node:timers/promises';
-import { makeUnique, PoolResource } from 'gpu-ptr';
+import { makeUnique, PoolResource, type UniqueDevicePtr } from 'gpu-ptr';
 import { openDevice } from 'gpu-ptr/node';
 import { trackMemory } from 'gpu-ptr/testing';
 
@@ -11,7 +11,7 @@ using device = await openDevice();
 using pool = new PoolResource(device);
 using tracker = trackMemory({ device });
 using weights = makeUnique(device, Uint8Array, 6 * MiB, { label: 'weights' });
-const losses = [];
+const losses: UniqueDevicePtr<Uint8Array>[] = [];
 
 async function train(step: number) {
   using batch = makeUnique(pool, Uint8Array, 4 * MiB, { label: 'batch' });
