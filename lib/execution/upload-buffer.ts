@@ -14,10 +14,12 @@ import { StagedPage, WrittenPage, type Page } from './pages.js';
 const SMALL_PAGE = 64 * KiB;
 const LARGE_PAGE = 4 * MiB;
 /**
- * Dawn carries `writeBuffer` through a ring of 4 MiB, and pins new memory for whatever does not fit.
- * Parts of half that, each submitted at once, reuse the ring and go almost three times as fast.
+ * The parts in which a long upload goes by `writeBuffer`, each submitted at once. Dawn carries a write
+ * through a ring of 4 MiB and pins new memory for whatever does not fit, so in Node parts of half that go
+ * almost three times as fast. In Chromium a write first crosses to another process, and there parts of
+ * 4 MiB go about 1.5 times as fast as smaller ones.
  */
-const UNSTAGED_PART = 2 * MiB;
+const UNSTAGED_PART = ('isSecureContext' in globalThis ? 4 : 2) * MiB;
 
 // Lacking COPY_SRC keeps pages apart from other scratch in the pool. Unsubmitted commands may still
 // use that scratch, and `writeBuffer` would overtake them.
