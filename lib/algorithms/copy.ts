@@ -4,10 +4,10 @@ import type { Policy } from '../execution/policy.js';
 import type { DevicePtr } from '../pointers/device-ptr.js';
 import type { ConvertibleTo } from '../pointers/device-reference.js';
 import type { ReadonlyDevicePtr } from '../pointers/readonly-device-ptr.js';
-import { TexelView } from '../pointers/texel-view.js';
+import { texelOperationsOf } from '../pointers/texel-operand.js';
+import type { TexelView } from '../pointers/texel-view.js';
 import { checkSameType } from '../transfer/operations.js';
-import { copyWithTexels } from './copy-texels.js';
-import { operandOf, roomOf, sourceOf } from './operands.js';
+import { operandOf, sourceFor } from './operands.js';
 import { route } from './route.js';
 
 /** What can be copied to elements of `T` as it is. */
@@ -104,11 +104,10 @@ export function copy<Source, Destination>(
   policy?: Policy,
 ): never;
 export function copy(source: unknown, destination: unknown, policy?: Policy): Promise<void> | void {
-  if (destination instanceof TexelView || source instanceof TexelView) {
-    return copyWithTexels(source, destination, policy);
-  }
+  const onTexels = texelOperationsOf(destination) ?? texelOperationsOf(source);
+  if (onTexels) return onTexels.copy(source, destination, policy);
   const to = operandOf('the destination', destination);
-  const from = sourceOf(source, roomOf(to));
+  const from = sourceFor(source, to, policy);
   checkSameType(from, to);
   return route(from, to, policy, false);
 }
@@ -139,5 +138,5 @@ export function convert(
   policy?: Policy,
 ): Promise<void> | void {
   const to = operandOf('the destination', destination);
-  return route(sourceOf(source, roomOf(to)), to, policy, true);
+  return route(sourceFor(source, to, policy), to, policy, true);
 }

@@ -38,6 +38,8 @@ export class DeviceBuffer {
   checked = settled;
   /** It is set once WebGPU has said so. */
   failure: BufferFailure | null = null;
+  /** False once it has failed, or may have. Its present users keep it, but it gets no new ones. */
+  reusable = true;
   /** Whether users have seen the raw buffer, and so may write or destroy it unseen. */
   exposed: boolean;
   deferredReads: Set<DeferredRead> | null = null;
@@ -54,7 +56,7 @@ export class DeviceBuffer {
     readonly size: number,
     readonly usage: number,
     readonly madeByLibrary: boolean,
-    private label: string,
+    public label: string,
   ) {
     this.exposed = !madeByLibrary;
     this.bindable = this.allows(BufferUsage.STORAGE);
@@ -98,35 +100,47 @@ export class DeviceBuffer {
     if (known && (known.madeByLibrary || hasOwner)) {
       fail('usage', `The buffer ${named(raw.label)} belongs to another device. Pass that device.`);
     }
-    const buffer = new DeviceBuffer(device, raw, raw.size, raw.usage, false, '');
+    const buffer = new DeviceBuffer(device, raw, raw.size, raw.usage, false, raw.label);
     buffer.publish();
     return buffer;
   }
 
   /** Finds out, once, whether a buffer that someone else made can be used. */
   probe(label: string): void {
-    if (this.checked === settled && this.#canTest) this.#awaitFailure(this.#test(), label);
+    if (this.checked === settled && this.#canTest) this.#awaitFailure(this.#test(false), label);
   }
 
-  /** Finds out whether it was the `cause` of a failed submit. If that cannot be told, it counts as such. */
-  async recheck(cause: unknown): Promise<void> {
-    if (this.failure) return;
-    const failure = this.#canTest ? await this.#test() : { code: 'gpu-error' as const, cause };
-    this.failure ??= failure;
+  /** Finds out whether it made a submit fail. If that cannot be told, it is no longer reused. */
+  async recheck(): Promise<void> {
+    if (!this.reusable) return;
+    const failure = this.#canTest ? await this.#test() : undefined;
+    if (failure !== null) this.reusable = false;
+    if (failure) this.failure ??= failure;
   }
 
   get #canTest(): boolean {
     return this.allows(BufferUsage.COPY_DST) && !this.mapped;
   }
 
-  /** Even an empty write fails on a buffer that cannot be used. */
-  async #test(): Promise<BufferFailure | null> {
+  /**
+   * Even an empty write fails on a buffer that cannot be used. Firefox and Deno let one through to a
+   * destroyed buffer, so a test that may cost a submit also submits an empty command.
+   */
+  async #test(maySubmit = true): Promise<BufferFailure | null> {
     const { device, raw } = this;
-    const write = (): void => device.queue.writeBuffer(raw, 0, new ArrayBuffer(0));
+    const write = (): void => {
+      // The source is not empty, because an empty `ArrayBuffer` crashes Deno.
+      device.queue.writeBuffer(raw, 0, new ArrayBuffer(4), 0, 0);
+      if (!maySubmit) return;
+      const encoder = device.raw.createCommandEncoder();
+      encoder.clearBuffer(raw, 0, 0);
+      device.queue.submit([encoder.finish()]);
+    };
     const cause = await device.ownCall(() => captureError(device.raw, 'validation', write));
     if (!cause) return null;
     // Only the message tells a failed allocation from a destroyed or foreign buffer. It quotes labels.
-    const neverExisted = /\binvalid\b/i.test(cause.message.replace(/".*"|'.*'/g, ''));
+    const unquoted = cause.message.replaceAll(`"${raw.label}"`, '').replace(/".*"|'.*'/g, '');
+    const neverExisted = /\binvalid\b/i.test(unquoted);
     return { code: neverExisted ? 'out-of-memory' : 'gpu-error', cause };
   }
 
@@ -185,6 +199,7 @@ export class DeviceBuffer {
     this.checked = result.then((failure) => {
       if (!failure) return;
       this.failure = failure;
+      this.reusable = false;
       for (const cache of this.device.get(Caches).all()) {
         cache.dropFailed?.();
         // The program will try again, and idle memory may be what stands in its way.

@@ -10,11 +10,13 @@ import { roundUp, WORD } from '../core/alignment.js';
 import { BufferUsage, DEVICE_USAGE, DOWNLOAD_USAGE } from '../core/buffer-usage.js';
 import { writeBytes } from '../core/host-data.js';
 import type { DeferredRead, DeviceBuffer } from '../device/device-buffer.js';
+import { unmap } from '../device/unmap.js';
 import type { Operation } from '../execution/command-target.js';
 import { checkNoEncoderWork } from '../execution/record-into.js';
 import { LARGEST_KEPT_BUFFER, ScratchPool } from '../execution/scratch-pool.js';
 import type { SubmitResult } from '../execution/submit-results.js';
 import { Timeline } from '../execution/timeline.js';
+import { PendingFrees } from '../lifetime/pending-frees.js';
 import { checkReachable, checkSource } from './access.js';
 import { GatheredReads, type PackedSource } from './gathered-reads.js';
 import { recordCopy } from './record-copy.js';
@@ -51,7 +53,11 @@ function startRead(source: Region, target: Uint8Array): Promise<void> {
     length,
     pack: (commands, packed) => recordCopy(commands, source, packed),
   };
-  const canWait = layout.byteLength > LARGEST_KEPT_BUFFER && !buffer.exposed;
+  const canWait =
+    layout.byteLength > LARGEST_KEPT_BUFFER &&
+    !buffer.exposed &&
+    // An encoder may hold a write from `recordInto`, which would land between two pieces.
+    !device.get(PendingFrees).hasOpenEncoders;
   return readPacked(packing, target, canWait ? source : null);
 }
 
@@ -130,7 +136,7 @@ class Download implements DeferredRead {
         if (failure) throw failure;
         const range = mappedRange(staging.buffer, 0, roundUp(byteLength, WORD));
         writeBytes(target, new Uint8Array(range, 0, byteLength), byteOffset);
-        staging.buffer.raw.unmap();
+        unmap(staging.buffer.raw);
         this.#inFlight.shift();
         this.#pool.put(staging, this.#generation);
         if (this.#rest.length > 0) this.#request();
