@@ -42,7 +42,8 @@ describe('the source maps of the packed package', () => {
 
   test.each(['dist/cjs', 'dist/esm'])('lead from each file of %s to its TypeScript', (folder) => {
     const files = readdirSync(join(installed, folder), { recursive: true, encoding: 'utf8' });
-    const scripts = files.filter((file) => file.endsWith('.js'));
+    // A bundle is injected into a page as text, so nothing would read its map.
+    const scripts = files.filter((file) => file.endsWith('.js') && !file.endsWith('.bundle.js'));
     expect(scripts).toContain('index.js');
     let thrown = 0;
     for (const script of scripts) {
