@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import ts from 'typescript';
 import { parser } from 'typescript-eslint';
+import { fileNameOf } from '../support/snippets.js';
 
 const OPTIONS: ts.CompilerOptions = {
   target: ts.ScriptTarget.ES2022,
@@ -12,14 +13,17 @@ const OPTIONS: ts.CompilerOptions = {
 
 /**
  * Compiles texts as modules of one program, since a program for each would take minutes. They see
- * the declarations in dist/, as a user's code does, and those of `globals`.
+ * the declarations in dist/, as a user's code does, and those of `globals`. One that starts
+ * with a file's name can be imported by that name.
  */
 export function compile(texts: string[], globals: string) {
-  const names = new Map(texts.map((text, at) => [text, join(__dirname, `text-${at}.mts`)]));
+  const nameOf = (text: string, at: number) => fileNameOf(text) ?? `text-${at}.mts`;
+  const names = new Map(texts.map((text, at) => [text, join(__dirname, nameOf(text, at))]));
   const contents = new Map([...names].map(([text, name]) => [name, text]));
   contents.set(join(__dirname, 'globals.d.ts'), globals);
   const host = ts.createCompilerHost(OPTIONS, true);
   host.readFile = (name) => contents.get(name) ?? ts.sys.readFile(name);
+  host.fileExists = (name) => contents.has(name) || ts.sys.fileExists(name);
   const program = ts.createProgram([...contents.keys()], OPTIONS, host);
 
   return {
