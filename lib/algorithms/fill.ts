@@ -1,4 +1,3 @@
-import { wrongType } from '../core/checks.js';
 import { typeOfArray } from '../core/element-types.js';
 import type { AnyArray, ElementOf, TypedArray } from '../core/element-types.js';
 import { bytesOf, checkScalar, isBinary, type RawBytes } from '../core/host-data.js';
@@ -8,6 +7,7 @@ import { texelOperationsOf } from '../pointers/texel-operand.js';
 import type { TexelView } from '../pointers/texel-view.js';
 import { checkPattern, fillWithPattern, fillWithValue } from '../transfer/operations.js';
 import { tiled } from '../transfer/record-fill.js';
+import { notAnOperand } from './operands.js';
 
 /**
  * Sets every element to a value, converted as a typed array would. Or repeats a pattern: the bytes
@@ -45,7 +45,7 @@ export function fill(
   if (onTexels) return onTexels.fill(destination, valueOrPattern, policy);
   const type =
     typeOfArray(destination) ??
-    wrongType('the destination', 'a DevicePtr or a typed array', destination);
+    notAnOperand('the destination', 'a DevicePtr or a typed array', destination);
   const bytes = bytesOf(destination as TypedArray);
   targetOf(policy, null);
   if (pattern) {

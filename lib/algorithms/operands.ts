@@ -1,7 +1,7 @@
 // Sorts out the arguments of a copy, and does the part of it that runs on the host.
 
 import { Region } from '../commands/region.js';
-import { hasMethod, wrongType } from '../core/checks.js';
+import { hasMethod, isBuffer, isTexture, wrongType } from '../core/checks.js';
 import { BIGINT64, constructorOf, FLOAT64, typeOfArray } from '../core/element-types.js';
 import { UINT8, type AnyArray, type ElementInfo, type TypedArray } from '../core/element-types.js';
 import { fail, named } from '../core/errors.js';
@@ -37,7 +37,16 @@ export function operandOf(name: string, value: unknown): Operand {
   if (isPointer(value)) return liveRegion(value);
   if (isBinary(value)) return binaryOperand(value);
   if (Array.isArray(value)) return { type: undefined, data: null, values: value as number[] };
-  return wrongType(name, 'a DevicePtr, a typed array, an array, or raw bytes', value);
+  return notAnOperand(name, 'a DevicePtr, a typed array, an array, or raw bytes', value);
+}
+
+/** Refuses a value. For a buffer or a texture, it says how to make an operand of it. */
+export function notAnOperand(name: string, expected: string, value: unknown): never {
+  if (isBuffer(value)) wrongType(name, expected, value, 'Use DevicePtr.borrow() for a buffer');
+  // A handle is known by its members, since importing its class would put it in every bundle.
+  const isHandle = hasMethod(value, 'assign') && hasMethod(value, 'get');
+  const object = isHandle ? (value as { get(): unknown }).get() : value;
+  return wrongType(name, expected, value, isTexture(object) ? 'Use texels() for a texture' : '');
 }
 
 /** As `sourceOf`, for a copy to `destination`. */

@@ -4,11 +4,13 @@ import { fail, named } from './errors.js';
 const TWO_COPIES =
   ' from another copy of gpu-ptr. The program has two copies: make it load one (see `npm ls gpu-ptr`)';
 
-/** Refuses an argument of the wrong type. */
-export function wrongType(name: string, expected: string, value: unknown): never {
+/** Refuses an argument of the wrong type. `remedy` is a sentence with no full stop. */
+export function wrongType(name: string, expected: string, value: unknown, remedy = ''): never {
   const actual = Object.prototype.toString.call(value).slice('[object '.length, -1);
   const cause = isFromAnotherCopy(value) ? TWO_COPIES : '';
-  return fail('usage', `Expected ${name} to be ${expected}, but got ${actual}${cause}.`);
+  const advice = actual === 'Promise' ? 'Await it first' : remedy;
+  const ending = cause || (advice ? `. ${advice}` : '');
+  return fail('usage', `Expected ${name} to be ${expected}, but got ${actual}${ending}.`);
 }
 
 /** Accepts an integer from `min` to `max`. `label` is that of the pointer it applies to. */

@@ -1,4 +1,4 @@
-import { wrongType } from './checks.js';
+import { isDevice, wrongType } from './checks.js';
 
 const MAX_REMEMBERED_NAMES = 256;
 const warnedNames = new Set<string>();
@@ -12,17 +12,34 @@ export function checkOptions(options: unknown, valid?: readonly string[]): void 
     wrongType('the options', 'an object', options);
   }
   if (!valid) return;
-  for (const name in options) if (!valid.includes(name)) warnOfUnknown(name, valid);
+  for (const name in options) {
+    if (valid.includes(name)) continue;
+    // A leak check that is given a device in place of `{ device }` does not watch it.
+    if (isDevice(options))
+      return warnOnce(
+        '',
+        () => 'a device was given as the options, and is ignored.' + listOf(valid),
+      );
+    warnOnce(name, () => describeUnknown(name, valid));
+  }
 }
 
-function warnOfUnknown(name: string, valid: readonly string[]): void {
-  if (warnedNames.has(name) || warnedNames.size === MAX_REMEMBERED_NAMES) return;
+function warnOnce(name: string, describe: () => string): void {
+  if (warnedNames.has(name) || warnedNames.size >= MAX_REMEMBERED_NAMES) return;
   warnedNames.add(name);
+  console.warn(`gpu-ptr: ${describe()}`);
+}
+
+function describeUnknown(name: string, valid: readonly string[]): string {
   const distance = (other: string): number => editDistance(name.slice(0, 40), other);
   const nearest = valid.reduce((best, each) => (distance(each) < distance(best) ? each : best));
-  console.warn(
-    `gpu-ptr: the option ${JSON.stringify(name)} is unknown, and is ignored. Did you mean "${nearest}"?`,
-  );
+  const isNear = nearest.startsWith(name) || 2 * distance(nearest) <= nearest.length;
+  const advice = isNear ? ` Did you mean "${nearest}"?` : listOf(valid);
+  return `the option ${JSON.stringify(name)} is unknown, and is ignored.${advice}`;
+}
+
+function listOf(valid: readonly string[]): string {
+  return ` The options are { ${valid.join(', ')} }.`;
 }
 
 /** Levenshtein's distance. */

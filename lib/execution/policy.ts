@@ -138,7 +138,7 @@ export function targetOf(policy: unknown, device: DeviceState | null): CommandTa
 function scopeOf(policy: unknown, device: DeviceState | null): PolicyScope | undefined {
   if (policy === undefined || policy === deviceSystem) return undefined;
   if (!(policy instanceof ExecutionPolicy)) {
-    wrongType('the policy', 'a Batch or the result of recordInto', policy);
+    wrongType('the policy', 'a Batch or the result of recordInto(device, encoder)', policy);
   }
   const scope = policy[SCOPE] ?? fail('disposed', "The policy's scope has ended. Make a new one.");
   if (device && scope.target.device !== device) {

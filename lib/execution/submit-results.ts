@@ -145,7 +145,8 @@ function joined(first: GpuPtrError | null, next: GpuPtrError): GpuPtrError {
 }
 
 function explain(buffers: Set<DeviceBuffer>, cause: unknown): GpuPtrError {
-  const lost = 'A submit failed and none of its work ran; write its destinations again.';
+  const lost =
+    'A submit failed and none of its work ran. Mend the cause, then write its destinations again.';
   const missing = [...buffers].find((buffer) => buffer.failure?.code === 'out-of-memory');
   const reason = missing?.error(missing.raw.label, missing.size);
   if (reason)

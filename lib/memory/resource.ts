@@ -202,5 +202,8 @@ export function checkAlignment(alignment: unknown): number {
 /** @internal */
 export function checkNotDisposed(resource: Resource, label: string): void {
   if (!resource[DISPOSED]) return;
-  fail('disposed', `Cannot allocate ${named(label)} from a disposed resource. Make a new one.`);
+  fail(
+    'disposed',
+    `Cannot allocate ${named(label)} from a disposed resource. Keep it for as long as it is used.`,
+  );
 }

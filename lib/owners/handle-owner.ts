@@ -164,7 +164,7 @@ export function adoptResource<R extends object>(
   stack = '',
 ): Owned<R> {
   const state = DeviceState.of(checkDevice(device));
-  if (Object(resource) !== resource) wrongType('the resource', 'an object', resource);
+  if (Object(resource) !== resource) wrongType('what a handle owns', 'an object', resource);
   checkOptions(options, ['deleter', 'label']);
   const { label: ownLabel } = resource as { label?: unknown };
   const label = checkLabel(options.label ?? (typeof ownLabel === 'string' ? ownLabel : ''));
@@ -172,11 +172,11 @@ export function adoptResource<R extends object>(
   checkFunction('the deleter', deleter);
   const destroys = isDefaultDeleter(deleter);
   if (destroys && !hasMethod(resource, 'destroy')) {
-    fail('usage', `The resource ${named(label)} has no destroy() method. Give it a deleter.`);
+    fail('usage', `The object ${named(label)} has no destroy() method. Give it a deleter.`);
   }
   const isPooled = isBuffer(resource) && DeviceBuffer.of(state, resource).blockUsers > 0;
   if (hasOwner(resource) || (isPooled && destroys)) {
-    fail('usage', `The resource ${named(label)} has an owner already. Share that one.`);
+    fail('usage', `The object ${named(label)} has an owner already. Share that one.`);
   }
   const byteLength = bytesOfResource(resource);
   const control = new HandleControlBlock(state, resource, label, byteLength, deleter);

@@ -1,10 +1,12 @@
 import type { Region } from '../commands/region.js';
+import { wrongType } from '../core/checks.js';
 import { typeOfArray, typeOfConstructor } from '../core/element-types.js';
 import type { ElementType, StandardArray, TypedArray } from '../core/element-types.js';
 import { bytesOf } from '../core/host-data.js';
 import type { Owned } from '../lifetime/ownership.js';
 import { callSite } from '../lifetime/tracking.js';
 import type { MemorySource } from '../memory/memory-resource.js';
+import { deviceOf } from '../memory/upstream.js';
 import { isPointer, liveRegion } from '../pointers/device-ptr.js';
 import type { ReadonlyDevicePtr } from '../pointers/readonly-device-ptr.js';
 import { allocate } from './allocate.js';
@@ -67,6 +69,12 @@ function make(source: MemorySource, rest: unknown[], stack: string): Owned<Regio
     return allocate(source, region.type, region.length, region, rest[1] ?? {}, stack);
   }
   const type = typeOfArray(rest[0]);
+  if (!type && typeof rest[0] !== 'function') {
+    // A call that leaves out the device has its other arguments in the wrong places.
+    deviceOf(source);
+    const example = 'For example, `Float32Array.of(1, 2)` or `Float32Array, 2`';
+    wrongType('the contents', 'a typed array, a pointer, or a type and a length', rest[0], example);
+  }
   const options = (rest[type ? 1 : 2] ?? {}) as MakeOptions;
   if (!type) return allocate(source, typeOfConstructor(rest[0]), rest[1], null, options, stack);
   const data = rest[0] as TypedArray;

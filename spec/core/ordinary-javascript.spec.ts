@@ -4,6 +4,7 @@ import * as core from 'gpu-ptr';
 import { ArenaResource, attach, Batch, bindGroup, copy, DeviceAllocator, DevicePtr } from 'gpu-ptr';
 import { fill, LimitResource, makeShared, makeUnique, onError, PoolResource } from 'gpu-ptr';
 import { recordInto, SharedDevicePtr, UniqueDevicePtr, WeakDevicePtr } from 'gpu-ptr';
+import { checkLeaks } from 'gpu-ptr/testing';
 import { device, failure, lateErrors, valuesOf, words } from '../support/device.js';
 import { destroyed } from '../support/failure-cases.js';
 import { macrotask } from '../support/gc.js';
@@ -151,6 +152,19 @@ describe('a misspelt option', () => {
     expect(warn.mock.calls).toEqual([[expect.stringMatching(`"${misspelt}".*"${nearest}"`)]]);
   });
 
+  test('that is like no valid one gets the list of them, and no guess', () => {
+    using warn = jest.spyOn(console, 'warn').mockImplementation();
+    makeUnique(device, Uint8Array, 4, { mappedAtCreation: true } as any).dispose();
+    const listed = /"mappedAtCreation" is unknown, and is ignored\. The options are .*staging/;
+    expect(warn.mock.calls).toEqual([[expect.stringMatching(listed)]]);
+  });
+
+  test('is one warning when a device stands in place of { device }', async () => {
+    using warn = jest.spyOn(console, 'warn').mockImplementation();
+    await checkLeaks(() => {}, device as any);
+    expect(warn.mock.calls).toEqual([[expect.stringMatching(/a device was given.*\{ device, /)]]);
+  });
+
   test('is not found among valid ones', () => {
     using warn = jest.spyOn(console, 'warn').mockImplementation();
     using policy = new Batch(device);
@@ -296,5 +310,40 @@ describe('the console shows one line', () => {
   test('for an instance of a class with no name', () => {
     using batch = new (class extends Batch {})(device);
     expect(inspect(batch)).toBe('ExecutionPolicy { open }');
+  });
+});
+
+describe("a newcomer's mistake names its remedy", () => {
+  const { copy, fill, makeUnique } = core as any;
+
+  test('for a buffer, a texture or its handle given as an operand', () => {
+    using owner = words(1);
+    const descriptor = {
+      size: [1, 1],
+      format: 'r8unorm',
+      usage: GPUTextureUsage.COPY_DST,
+    } as const;
+    using handle = core.UniqueHandle.adopt(device, device.createTexture(descriptor));
+    const remedies = [
+      [owner.get(), 'Use DevicePtr.borrow()'],
+      [handle, 'Use texels()'],
+      [handle.value, 'Use texels()'],
+    ] as const;
+    for (const [value, remedy] of remedies) {
+      expect(() => copy(new Uint8Array(1), value)).toThrow(failure('usage', remedy));
+      expect(() => copy(value, owner)).toThrow(failure('usage', remedy));
+      expect(() => fill(value, 0)).toThrow(failure('usage', remedy));
+    }
+  });
+
+  test('for a missing await', () => {
+    expect(() => makeUnique(Promise.resolve(device), Uint8Array, 1)).toThrow(
+      failure('usage', 'but got Promise. Await it first.'),
+    );
+  });
+
+  test('for contents with no type, and for a missing device', () => {
+    expect(() => makeUnique(device, [1, 2])).toThrow(failure('usage', 'Float32Array.of(1, 2)'));
+    expect(() => makeUnique(Float32Array, 4)).toThrow(failure('usage', 'to be a GPUDevice'));
   });
 });
