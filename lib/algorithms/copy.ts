@@ -55,21 +55,40 @@ export type ConvertSource<T extends TypedArray> = CopySource<T | ConvertibleTo<T
 
 /**
  * Copies `source` to the start of `destination`, bit for bit, with the result of
- * `destination.set(source)`: the ranges may overlap, and a longer source throws `range`. It returns
- * at once, with host data already captured.
+ * `destination.set(source)`: the ranges may overlap. It returns at once, with host data already
+ * captured.
+ *
+ * @throws `range` if the source is the longer, `disposed` or `moved` for memory that is gone, and
+ * `usage` for two element types, a missing usage flag, a mapped buffer or two devices.
+ * @example
+ * ```ts
+ * copy(Float32Array.of(1, 2, 3), a); // Host to device.
+ * copy(a.subarray(0, 3), b.add(5)); // On the device, at any offset.
+ * await copy(b, new Float32Array(b.length)); // Device to host.
+ * ```
  */
 export function copy<T extends TypedArray, Source extends CopySource<T>>(
   source: Source,
   destination: DevicePtr<T>,
   policy?: Policy,
 ): void;
-/** Copies to a host array. The promise resolves when the array has been written. */
+/**
+ * Copies to a host array. The promise resolves when the array has been written.
+ *
+ * @throws As the first form does. The promise rejects if the source's allocation or a write to it
+ * failed.
+ */
 export function copy<T extends TypedArray, Source extends CopySource<T>>(
   source: Source,
   destination: T,
   policy?: Policy,
 ): Promise<void>;
-/** Copies to raw bytes or a plain array, which take the source's element type. */
+/**
+ * Copies to raw bytes or a plain array, which take the source's element type.
+ *
+ * @throws As the first form does. The promise rejects if the source's allocation or a write to it
+ * failed.
+ */
 export function copy<
   Source extends ReadonlyDevicePtr | HostData | Values<number | bigint | boolean>,
 >(source: Source, destination: UntypedDestination<Source>, policy?: Policy): Promise<void>;
@@ -91,7 +110,12 @@ export function copy(
  * the texture.
  */
 export function copy(source: TexelView, destination: DevicePtr, policy?: Policy): void;
-/** Copies the packed bytes of texels to the host. The promise resolves when they have been written. */
+/**
+ * Copies the packed bytes of texels to the host. The promise resolves when they have been written.
+ *
+ * @throws `range` unless they fit and make whole elements, and `usage` if WebGPU cannot copy out of
+ * the texture.
+ */
 export function copy(
   source: TexelView,
   destination: TypedArray | RawBytes | number[],
@@ -116,19 +140,37 @@ export function copy(source: unknown, destination: unknown, policy?: Policy): Pr
  * As {@link copy}, between any two element types. The values are those that JavaScript gives, with
  * `BigInt(Math.trunc(x))` and `Number(x)` between numbers and bigints. NaN and the infinities become
  * 0n. With both sides on the device, a kernel converts.
+ *
+ * @throws `range` if the source is the longer, `disposed` or `moved` for memory that is gone, and
+ * `usage` for a missing usage flag, a mapped buffer or two devices.
+ * @example
+ * ```ts
+ * using pixels = makeUnique(device, Uint8Array.of(0, 128, 255));
+ * convert(pixels, a); // 0.0, 128.0 and 255.0
+ * ```
  */
 export function convert<T extends TypedArray, Source extends ConvertSource<T>>(
   source: Source,
   destination: DevicePtr<T>,
   policy?: Policy,
 ): void;
-/** Converts to a host array. The promise resolves when the array has been written. */
+/**
+ * Converts to a host array. The promise resolves when the array has been written.
+ *
+ * @throws As the first form does. The promise rejects if the source's allocation or a write to it
+ * failed.
+ */
 export function convert<T extends TypedArray, Source extends ConvertSource<T>>(
   source: Source,
   destination: T,
   policy?: Policy,
 ): Promise<void>;
-/** Copies to raw bytes or a plain array, which take the source's element type. */
+/**
+ * Copies to raw bytes or a plain array, which take the source's element type.
+ *
+ * @throws As the first form does. The promise rejects if the source's allocation or a write to it
+ * failed.
+ */
 export function convert<
   Source extends ReadonlyDevicePtr | HostData | Values<number | bigint | boolean>,
 >(source: Source, destination: UntypedDestination<Source>, policy?: Policy): Promise<void>;

@@ -13,6 +13,14 @@ import { notAnOperand } from './operands.js';
  * Sets every element to a value, converted as a typed array would. Or repeats a pattern: the bytes
  * of any typed array, such as one struct, whose number must divide the destination's `byteLength`.
  * A host array is filled before the call returns.
+ *
+ * @throws `range` if the pattern does not divide the destination, `disposed` or `moved` for memory
+ * that is gone, and `usage` for any other bad argument.
+ * @example
+ * ```ts
+ * fill(a, 0);
+ * fill(b, Float32Array.of(0, 0, 0, 1)); // Every vec4f becomes (0, 0, 0, 1).
+ * ```
  */
 export function fill<T extends TypedArray>(
   destination: DevicePtr<T> | T,

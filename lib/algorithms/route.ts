@@ -34,6 +34,8 @@ export type SystemOperand =
 /**
  * Where a copy between the two would run: `deviceSystem`, `hostSystem`, or a `CrossSystem` from one
  * to the other. Staging counts as the host. The result's `name` tells the three apart.
+ *
+ * @throws `usage` for an argument that is no operand, system or policy.
  */
 export function selectSystem(
   source: SystemOperand,

@@ -8,13 +8,21 @@ import type { ConvertSource } from './copy.js';
 import { lengthOf, operandOf, sourceFor, startOf } from './operands.js';
 import { route } from './route.js';
 
-/** Thrust's form of {@link convert}: it returns the part of `destination` past the last element. */
+/**
+ * Thrust's form of {@link convert}: it returns the part of `destination` past the last element.
+ *
+ * @throws As {@link convert} does.
+ */
 export function uninitializedCopy<T extends TypedArray, Source extends ConvertSource<T>>(
   source: Source,
   destination: DevicePtr<T>,
   policy?: Policy,
 ): DevicePtr<T>;
-/** Converts to a host array, and resolves to the subarray past the last element. */
+/**
+ * Converts to a host array, and resolves to the subarray past the last element.
+ *
+ * @throws As {@link convert} does.
+ */
 export function uninitializedCopy<T extends TypedArray, Source extends ConvertSource<T>>(
   source: Source,
   destination: T,
@@ -28,14 +36,23 @@ export function uninitializedCopy(
   return convertAndAdvance(source, undefined, destination, policy);
 }
 
-/** As {@link uninitializedCopy}, for the first `count` elements of `source`. */
+/**
+ * As {@link uninitializedCopy}, for the first `count` elements of `source`.
+ *
+ * @throws `range` if the source has fewer than `count` elements, and otherwise as {@link convert}
+ * does.
+ */
 export function uninitializedCopyN<T extends TypedArray, Source extends ConvertSource<T>>(
   source: Source,
   count: number,
   destination: DevicePtr<T>,
   policy?: Policy,
 ): DevicePtr<T>;
-/** Converts `count` elements to a host array, and resolves to the subarray past them. */
+/**
+ * Converts `count` elements to a host array, and resolves to the subarray past them.
+ *
+ * @throws As the first form does.
+ */
 export function uninitializedCopyN<T extends TypedArray, Source extends ConvertSource<T>>(
   source: Source,
   count: number,

@@ -85,7 +85,11 @@ export class DeviceVector<T extends TypedArray = TypedArray>
     return this.#ownership.get().target.length;
   }
 
-  /** A view of its elements as they are now. It ends when the vector moves to another block. */
+  /**
+   * A view of its elements as they are now. It ends when the vector moves to another block.
+   *
+   * @throws `moved` or `disposed` if it is empty.
+   */
   view(): DevicePtr<T> {
     return viewOf(liveRegion(this), this[TOKEN]);
   }
@@ -121,7 +125,11 @@ export class DeviceVector<T extends TypedArray = TypedArray>
     this.#grow(length, policy, (added) => fillWithValue(added, zero, policy));
   }
 
-  /** Drops all the elements, and keeps the capacity. */
+  /**
+   * Drops all the elements, and keeps the capacity.
+   *
+   * @throws `moved` or `disposed` if it is empty.
+   */
   clear(): void {
     this.#setLength(0);
   }

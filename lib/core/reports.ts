@@ -65,6 +65,8 @@ export const errorReports = new Channel<unknown>((error) => {
 /**
  * Hears of each allocation that the garbage collector found with no owner or view left, until the
  * result is disposed. With no handler, each label is warned of once.
+ *
+ * @throws `usage` unless the handler is a function.
  */
 export function onLeak(handler: (leak: Leak) => void): Scoped {
   return leakReports.listen(handler);
@@ -74,6 +76,12 @@ export function onLeak(handler: (leak: Leak) => void): Scoped {
  * Hears of late failures until the result is disposed: a `GpuPtrError` for a failed allocation, a
  * failed submit or a lost device, or whatever a deferred deleter threw. With no handler, each is a
  * warning.
+ *
+ * @throws `usage` unless the handler is a function.
+ * @example
+ * ```ts
+ * using listening = onError((error) => console.error(error));
+ * ```
  */
 export function onError(handler: (error: unknown) => void): Scoped {
   return errorReports.listen(handler);

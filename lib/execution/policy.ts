@@ -88,8 +88,15 @@ describeClass(ExecutionPolicy, 'ExecutionPolicy', (policy) => (policy[SCOPE] ? '
  * Gathers operations into shared passes, merged dispatches and one submit. Results are as if each
  * ran in turn. The work is submitted at the end of the scope at the latest; earlier if a read, a
  * call without a policy or a full batch needs it.
+ *
+ * @example
+ * ```ts
+ * using batch = new Batch(device);
+ * for (const { matrix, uniforms } of meshes) copy(matrix, uniforms, batch);
+ * ```
  */
 export class Batch extends ExecutionPolicy {
+  /** @throws `usage` unless `device` is a `GPUDevice`. */
   constructor(device: GPUDevice) {
     super(device, SEAL);
     const scope = (this[SCOPE] = new PolicyScope(this, DeviceState.of(device).get(Timeline)));
@@ -100,6 +107,9 @@ export class Batch extends ExecutionPolicy {
   /**
    * Puts your own passes in the batch's order. The callback is synchronous and has an encoder of
    * its own: if it throws, only its passes are dropped. It may dispose, but not copy or fill.
+   *
+   * @throws What the callback throws, `usage` if it is `async`, and `disposed` after the batch has
+   * ended.
    */
   encode(callback: (encoder: GPUCommandEncoder) => unknown): void {
     const timeline = this.#timeline();
@@ -112,12 +122,20 @@ export class Batch extends ExecutionPolicy {
     }
   }
 
-  /** Submits all of the device's pending work. The batch stays open. */
+  /**
+   * Submits all of the device's pending work. The batch stays open.
+   *
+   * @throws `disposed` after the batch has ended.
+   */
   submit(): void {
     this.#timeline().submit();
   }
 
-  /** Submits, then waits for the GPU. Rejects as {@link synchronize} does. */
+  /**
+   * Submits, then waits for the GPU.
+   *
+   * @throws `disposed` after the batch has ended. It rejects as {@link synchronize} does.
+   */
   synchronize(): Promise<void> {
     return this.#timeline().synchronize();
   }

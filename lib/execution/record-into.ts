@@ -17,6 +17,15 @@ import { Timeline } from './timeline.js';
  * A policy that records operations into your own encoder. Submit that encoder before the policy's
  * scope ends: memory freed on the device is held until then. Errors in the work are the encoder's.
  * Under {@link attach} the operations are merged, and the scope may end before the submit.
+ *
+ * @throws `usage` unless it is given a device and an encoder.
+ * @example
+ * ```ts
+ * const encoder = device.createCommandEncoder();
+ * using policy = recordInto(device, encoder);
+ * copy(a, b, policy);
+ * device.queue.submit([encoder.finish()]);
+ * ```
  */
 export function recordInto(device: GPUDevice, encoder: GPUCommandEncoder): ExecutionPolicy {
   const policy = new RecordInto(device, encoder);

@@ -249,8 +249,15 @@ export class Timeline extends CommandTarget implements PendingWork {
 }
 
 /**
- * Submits the device's pending work and waits until the GPU has finished it. Rejects if a submit
- * has failed since the last call, or if the device is lost.
+ * Submits the device's pending work and waits until the GPU has finished it.
+ *
+ * @throws It rejects with `gpu-error` or `out-of-memory` if a submit has failed since the last
+ * call, and with `device-lost`.
+ * @example
+ * ```ts
+ * copy(a, b);
+ * await synchronize(device);
+ * ```
  */
 export function synchronize(device: GPUDevice): Promise<void> {
   return DeviceState.of(checkDevice(device)).get(Timeline).synchronize();

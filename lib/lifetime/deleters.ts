@@ -9,14 +9,22 @@ export interface Destroyable {
   destroy(): unknown;
 }
 
-/** Destroys `resource`, and does nothing for null. The deleter of device memory. */
+/**
+ * Destroys `resource`, and does nothing for null. The deleter of device memory.
+ *
+ * @throws `usage` if it has no `destroy()`.
+ */
 export function defaultDeviceDelete(resource: Destroyable | null | undefined): void {
   if (resource === null || resource === undefined) return;
   if (!hasMethod(resource, 'destroy')) wrongType('the resource', 'destroyable', resource);
   resource.destroy();
 }
 
-/** Ends a pending or active mapping of `resource`, then destroys it. The deleter of staging. */
+/**
+ * Ends a pending or active mapping of `resource`, then destroys it. The deleter of staging.
+ *
+ * @throws `usage` if it has no `destroy()`.
+ */
 export function defaultHostDelete(resource: Destroyable | null | undefined): void {
   const buffer = resource as GPUBuffer | null | undefined;
   if (buffer?.mapState === 'pending' || buffer?.mapState === 'mapped') unmap(buffer);

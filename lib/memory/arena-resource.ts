@@ -32,12 +32,22 @@ export interface ReserveOptions {
  * Cuts blocks from large buffers in constant time, aligned for binding, and joins them up when they
  * are freed. Blocks share a buffer, and one dispatch cannot bind a buffer both `read` and
  * `read_write`, so declare every arena binding `read_write`.
+ *
+ * @example
+ * ```ts
+ * using arena = new ArenaResource(device, { slabBytes: 1 << 20 });
+ * using mesh = makeUnique(arena, Float32Array, 300);
+ * console.log(mesh.buffer.size, mesh.byteOffset); // The slab, and the block's place in it.
+ * ```
  */
 export class ArenaResource extends Resource {
   /** The device or resource that it was given to take its memory from. */
   readonly upstream: MemorySource;
   readonly #arena: Arena;
 
+  /**
+   * @throws `usage` unless the source is a device or a resource, and `range` for a bad option.
+   */
   constructor(upstream: MemorySource, options: ArenaOptions = {}) {
     super(deviceOf(upstream));
     checkOptions(options, ['slabBytes']);

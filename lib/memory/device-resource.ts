@@ -7,6 +7,7 @@ import { ALLOCATOR, Resource, type Allocator, type Placement } from './resource.
 
 /** One buffer per allocation, destroyed when it is freed, so that a use after free is loud. */
 export class DeviceResource extends Resource {
+  /** @throws `usage` unless `device` is a `GPUDevice`. */
   constructor(device: GPUDevice) {
     super(checkDevice(device));
     this[ALLOCATOR] = new DedicatedBuffers(DeviceState.of(device));

@@ -17,11 +17,21 @@ export interface LimitOptions {
  * A budget on what passes through it. It counts a buffer until that is destroyed. When it runs short
  * it has pending work submitted, and the pools and arenas that draw on it give back their idle memory.
  * If that is not enough, `out-of-memory` is thrown at the call.
+ *
+ * @example
+ * ```ts
+ * using budget = new LimitResource(device, { maxBytes: 64 << 20 });
+ * using cached = new PoolResource(budget);
+ * using data = makeUnique(cached, Uint8Array, 1 << 20);
+ * ```
  */
 export class LimitResource extends Resource {
   /** The device or resource that it was given to take its memory from. */
   readonly upstream: MemorySource;
 
+  /**
+   * @throws `usage` unless the source is a device or a resource, and `range` for a bad `maxBytes`.
+   */
   constructor(upstream: MemorySource, options: LimitOptions) {
     super(deviceOf(upstream));
     checkOptions(options, ['maxBytes']);

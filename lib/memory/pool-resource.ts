@@ -15,12 +15,26 @@ export interface PoolOptions {
   readonly maxCachedBytes?: number | undefined;
 }
 
-/** Reuses whole buffers, in size classes that waste under a fifth of any buffer above 256 bytes. */
+/**
+ * Reuses whole buffers, in size classes that waste under a fifth of any buffer above 256 bytes.
+ *
+ * @example
+ * ```ts
+ * using temporaries = new PoolResource(device);
+ * function frame() {
+ *   using sums = makeUnique(temporaries, Float32Array, 256); // The same buffer in every frame.
+ *   copy(sums, a);
+ * }
+ * ```
+ */
 export class PoolResource extends Resource {
   /** The device or resource that it was given to take its memory from. */
   readonly upstream: MemorySource;
   readonly #pool: Pool;
 
+  /**
+   * @throws `usage` unless the source is a device or a resource, and `range` for a bad option.
+   */
   constructor(upstream: MemorySource, options: PoolOptions = {}) {
     super(deviceOf(upstream));
     checkOptions(options, ['maxCachedBytes']);

@@ -118,7 +118,10 @@ export abstract class Resource implements MemoryResource, Disposable {
 
   /**
    * Submits pending work, which may still use the memory, and gives a block with unspecified
-   * contents. Throws `out-of-memory` if a budget forbids it.
+   * contents.
+   *
+   * @throws `out-of-memory` if a budget forbids it, `range` for a bad size, usage or alignment, and
+   * `disposed` after `dispose()`.
    */
   allocate(byteLength: number, options: BlockOptions): Block {
     checkOptions(options, BLOCK_OPTIONS);
@@ -140,8 +143,9 @@ export abstract class Resource implements MemoryResource, Disposable {
   }
 
   /**
-   * Takes a block back once the open `recordInto` scopes have ended, also after disposal. Throws for
-   * a block that is not live here.
+   * Takes a block back once the open `recordInto` scopes have ended, also after disposal.
+   *
+   * @throws `disposed` for a block that was given back already, and `usage` for one from elsewhere.
    */
   deallocate(block: Block): void {
     const placement = IssuedBlock.redeem(block, this);

@@ -44,22 +44,38 @@ export abstract class DeviceOwner<T extends TypedArray = TypedArray>
     return this[REGION] && this.buffer;
   }
 
-  /** A view of all that it points at. The view follows the memory, not this owner. */
+  /**
+   * A view of all that it points at. The view follows the memory, not this owner.
+   *
+   * @throws `moved` or `disposed` if it is empty.
+   */
   view(): DevicePtr<T> {
     return viewOf(liveRegion(this), this[TOKEN]);
   }
 
-  /** Lets go of what it holds, and takes what `other` holds, which leaves that empty. */
+  /**
+   * Lets go of what it holds, and takes what `other` holds, which leaves that empty.
+   *
+   * @throws `disposed` if either is disposed, and `usage` if `other` is another kind of owner.
+   */
   assign(other: this): void {
     this.#ownership.assign(this.#ownershipOfPeer(other), callSite(this.assign));
   }
 
-  /** Exchanges what two owners hold, deleters included. */
+  /**
+   * Exchanges what two owners hold, deleters included.
+   *
+   * @throws `disposed` if either is disposed, and `usage` if `other` is another kind of owner.
+   */
   swap(other: this): void {
     this.#ownership.swap(this.#ownershipOfPeer(other), callSite(this.swap));
   }
 
-  /** Lets go of what it holds. It can be assigned again. */
+  /**
+   * Lets go of what it holds. It can be assigned again.
+   *
+   * @throws What the deleter throws, if it runs now.
+   */
   reset(): void {
     this.#ownership.reset(callSite(this.reset));
   }
@@ -67,6 +83,8 @@ export abstract class DeviceOwner<T extends TypedArray = TypedArray>
   /**
    * Lets go of what it holds, for good. The last owner's deleter runs now, or right after the
    * submit of any work that is recorded and pending.
+   *
+   * @throws What the deleter throws, if it runs now. Later, that goes to {@link onError}.
    */
   dispose(): void {
     this.#ownership.dispose(this.dispose, 1);

@@ -85,7 +85,11 @@ export abstract class HandleOwner<R extends object> implements Disposable, Async
     this.#ownership.swap(this.#ownershipOfPeer(other), callSite(this.swap));
   }
 
-  /** Lets go of what it holds. It can be assigned again. */
+  /**
+   * Lets go of what it holds. It can be assigned again.
+   *
+   * @throws What the deleter throws, if it runs now.
+   */
   reset(): void {
     this.#ownership.reset(callSite(this.reset));
   }
@@ -93,6 +97,8 @@ export abstract class HandleOwner<R extends object> implements Disposable, Async
   /**
    * Lets go of what it holds, for good. The last owner's deleter runs now, or right after the
    * submit of any work that is recorded and pending.
+   *
+   * @throws What the deleter throws, if it runs now. Later, that goes to {@link onError}.
    */
   dispose(): void {
     this.#ownership.dispose(this.dispose, 1);

@@ -123,7 +123,11 @@ export class SharedHandle<R extends object = object> extends HandleOwner<R> {
     return newOwner(SharedHandle<R>, this[OWNERSHIP].get(), callSite(this.clone));
   }
 
-  /** Whether both own the same resource. */
+  /**
+   * Whether both own the same resource.
+   *
+   * @throws `usage` unless `other` is a shared handle.
+   */
   sameOwner<Other extends object>(other: SharedHandle<Other>): boolean {
     if (!this[IS_PEER](other)) wrongType('the other handle', 'a SharedHandle', other);
     return this[OWNERSHIP].sharesWith(other[OWNERSHIP]);

@@ -15,20 +15,40 @@ import { newOwner } from './owner.js';
 import { SharedDevicePtr } from './shared-device-ptr.js';
 import { UniqueDevicePtr } from './unique-device-ptr.js';
 
-/** Allocates `length` zeroed elements with one owner. */
+/**
+ * Allocates `length` zeroed elements with one owner.
+ *
+ * @throws `range` for a bad length or one past `maxBufferSize`, `out-of-memory` if a budget
+ * refuses, `disposed` for a disposed resource, and `usage` for any other bad argument. A full GPU
+ * is reported later: see `ready()`.
+ * @example
+ * ```ts
+ * using zeros = makeUnique(device, Float32Array, 1024, { label: 'zeros' });
+ * using ids = makeUnique(pool, Uint32Array.of(7, 8, 9));
+ * using snapshot = makeUnique(device, ids);
+ * ```
+ */
 export function makeUnique<T extends TypedArray, Source extends MemorySource = MemorySource>(
   source: Source,
   Type: ElementType<T>,
   length: number,
   options?: MakeOptionsFor<Source>,
 ): UniqueDevicePtr<T>;
-/** Allocates a copy of `data` with one owner. */
+/**
+ * Allocates a copy of `data` with one owner.
+ *
+ * @throws As the first form does.
+ */
 export function makeUnique<T extends TypedArray, Source extends MemorySource = MemorySource>(
   source: Source,
   data: T,
   options?: MakeOptionsFor<Source>,
 ): UniqueDevicePtr<StandardArray<T>>;
-/** Allocates a packed copy of the elements of `pointer` with one owner. The GPU copies them. */
+/**
+ * Allocates a packed copy of the elements of `pointer` with one owner. The GPU copies them.
+ *
+ * @throws As the first form does.
+ */
 export function makeUnique<T extends TypedArray, Source extends MemorySource = MemorySource>(
   source: Source,
   pointer: ReadonlyDevicePtr<T>,
@@ -39,20 +59,37 @@ export function makeUnique(source: MemorySource, ...rest: unknown[]): UniqueDevi
   return newOwner(UniqueDevicePtr, make(source, rest, stack), stack);
 }
 
-/** Allocates `length` zeroed elements that several owners can share. */
+/**
+ * Allocates `length` zeroed elements that several owners can share.
+ *
+ * @throws As {@link makeUnique} does.
+ * @example
+ * ```ts
+ * using weights = makeShared(device, Float32Array, 1024);
+ * using another = weights.clone(); // The buffer goes with the last of the two.
+ * ```
+ */
 export function makeShared<T extends TypedArray, Source extends MemorySource = MemorySource>(
   source: Source,
   Type: ElementType<T>,
   length: number,
   options?: MakeOptionsFor<Source>,
 ): SharedDevicePtr<T>;
-/** Allocates a copy of `data` that several owners can share. */
+/**
+ * Allocates a copy of `data` that several owners can share.
+ *
+ * @throws As {@link makeUnique} does.
+ */
 export function makeShared<T extends TypedArray, Source extends MemorySource = MemorySource>(
   source: Source,
   data: T,
   options?: MakeOptionsFor<Source>,
 ): SharedDevicePtr<StandardArray<T>>;
-/** Allocates a packed copy of the elements of `pointer` that several owners can share. The GPU copies them. */
+/**
+ * Allocates a packed copy of the elements of `pointer` that several owners can share. The GPU copies them.
+ *
+ * @throws As {@link makeUnique} does.
+ */
 export function makeShared<T extends TypedArray, Source extends MemorySource = MemorySource>(
   source: Source,
   pointer: ReadonlyDevicePtr<T>,

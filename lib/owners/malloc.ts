@@ -14,13 +14,21 @@ import { regionOf, viewOf, type DevicePtr } from '../pointers/device-ptr.js';
 import { allocate } from './allocate.js';
 import { ALLOCATE_OPTIONS, type AllocateOptions } from './options.js';
 
-/** Allocates uninitialized bytes, which you give back with {@link free}. */
+/**
+ * Allocates uninitialized bytes, which you give back with {@link free}.
+ *
+ * @throws As {@link makeUnique} does.
+ */
 export function malloc(
   source: MemorySource,
   byteLength: number,
   options?: AllocateOptions,
 ): DevicePtr<Uint8Array>;
-/** Allocates uninitialized elements, which you give back with {@link free}. */
+/**
+ * Allocates uninitialized elements, which you give back with {@link free}.
+ *
+ * @throws As {@link makeUnique} does.
+ */
 export function malloc<T extends TypedArray>(
   source: MemorySource,
   Type: ElementType<T>,
@@ -33,8 +41,10 @@ export function malloc(source: MemorySource, ...rest: unknown[]): unknown {
 }
 
 /**
- * Frees what {@link malloc} gave, and does nothing for null. A second call throws `disposed`; a
- * pointer into the middle, or to memory that has an owner, throws `usage`.
+ * Frees what {@link malloc} gave, and does nothing for null.
+ *
+ * @throws `disposed` on a second call, and `usage` for a pointer into the middle or to memory that
+ * has an owner.
  */
 export function free(pointer: DevicePtr | null | undefined): void {
   freeManual(pointer, null, callSite(free));
@@ -47,9 +57,18 @@ export class DeviceAllocator<T extends TypedArray = TypedArray> {
   readonly #source: MemorySource;
   readonly #type: ElementInfo;
 
-  /** An allocator of elements of `Type`. */
+  /**
+   * An allocator of elements of `Type`.
+   *
+   * @throws `usage` unless the source is a device or a resource, and `Type` a typed-array
+   * constructor.
+   */
   constructor(source: MemorySource, Type: ElementType<T>);
-  /** An allocator of bytes. */
+  /**
+   * An allocator of bytes.
+   *
+   * @throws `usage` unless the source is a device or a resource.
+   */
   constructor(source: Uint8Array extends T ? MemorySource : never);
   constructor(source: MemorySource, Type?: ElementType<T>) {
     const { maxBufferSize } = DeviceState.of(deviceOf(source)).limits;
@@ -58,17 +77,29 @@ export class DeviceAllocator<T extends TypedArray = TypedArray> {
     this.maxSize = Math.floor(maxBufferSize / this.#type.size);
   }
 
-  /** Allocates `length` uninitialized elements. */
+  /**
+   * Allocates `length` uninitialized elements.
+   *
+   * @throws As {@link makeUnique} does.
+   */
   allocate(length: number, options?: AllocateOptions): DevicePtr<T> {
     return allocateManual(this.#source, this.#type, length, options, callSite(this.allocate));
   }
 
-  /** As `free`, for memory from this allocator or an equal one. */
+  /**
+   * As `free`, for memory from this allocator or an equal one.
+   *
+   * @throws As {@link free} does, and `usage` for memory from another source.
+   */
   deallocate(pointer: DevicePtr<T> | null | undefined): void {
     freeManual(pointer, this.#source, callSite(this.deallocate));
   }
 
-  /** An equal allocator of another element type. */
+  /**
+   * An equal allocator of another element type.
+   *
+   * @throws `usage` unless it is given a typed-array constructor.
+   */
   rebind<U extends TypedArray>(Type: ElementType<U>): DeviceAllocator<U> {
     typeOfConstructor(Type);
     return new DeviceAllocator(this.#source, Type);

@@ -11,7 +11,16 @@ import { DeviceOwner } from './device-owner.js';
 import type { AdoptOptions } from './options.js';
 import { IS_PEER, movedOwner, newOwner, siteOfEmptyOwner, WITH_STACK } from './owner.js';
 
-/** One of the owners of some memory. The deleter runs when the last of them is disposed. */
+/**
+ * One of the owners of some memory. The deleter runs when the last of them is disposed.
+ *
+ * @example
+ * ```ts
+ * using whole = makeShared(device, Float32Array, 1024);
+ * using tail = whole.alias(whole.add(512));
+ * whole.reset(); // `tail` keeps all of the memory.
+ * ```
+ */
 export class SharedDevicePtr<T extends TypedArray = TypedArray> extends DeviceOwner<T> {
   /** An empty owner, to `assign` to later. */
   constructor();
@@ -21,7 +30,12 @@ export class SharedDevicePtr<T extends TypedArray = TypedArray> extends DeviceOw
     super(marker === WITH_STACK ? stack! : siteOfEmptyOwner(new.target, marker));
   }
 
-  /** Takes over your buffer. Throws `usage` if it has an owner, and then leaves it alone. */
+  /**
+   * Takes over your buffer.
+   *
+   * @throws `usage` if the buffer has an owner, and `range` if the options reach past its end. The
+   * buffer is then left alone.
+   */
   static adopt<T extends TypedArray>(
     device: GPUDevice,
     buffer: GPUBuffer,
@@ -37,17 +51,29 @@ export class SharedDevicePtr<T extends TypedArray = TypedArray> extends DeviceOw
     return this[OWNERSHIP].owned?.control.owners ?? 0;
   }
 
-  /** A new owner in this one's place. This one is left empty, and the count stays. */
+  /**
+   * A new owner in this one's place. This one is left empty, and the count stays.
+   *
+   * @throws `moved` or `disposed` if it is empty.
+   */
   move(): SharedDevicePtr<T> {
     return movedOwner(SharedDevicePtr<T>, this, callSite(this.move));
   }
 
-  /** One more owner, which has to be disposed too. */
+  /**
+   * One more owner, which has to be disposed too.
+   *
+   * @throws `moved` or `disposed` if it is empty.
+   */
   clone(): SharedDevicePtr<T> {
     return newOwner(SharedDevicePtr<T>, this[OWNERSHIP].get(), callSite(this.clone));
   }
 
-  /** One more owner of the whole memory, which points at `view`, a part of it. */
+  /**
+   * One more owner of the whole memory, which points at `view`, a part of it.
+   *
+   * @throws `usage` if `view` is of other memory, and `moved` or `disposed` if this owner is empty.
+   */
   alias<U extends TypedArray>(view: DevicePtr<U>): SharedDevicePtr<U> {
     const target = regionOf('the view', view);
     if (target.allocation !== liveRegion(this).allocation) {
@@ -58,13 +84,21 @@ export class SharedDevicePtr<T extends TypedArray = TypedArray> extends DeviceOw
     return newOwner(SharedDevicePtr<U>, { control, token, target }, callSite(this.alias));
   }
 
-  /** Whether both own the same memory, wherever in it they point. */
+  /**
+   * Whether both own the same memory, wherever in it they point.
+   *
+   * @throws `usage` unless `other` is a shared owner.
+   */
   sameOwner(other: SharedDevicePtr): boolean {
     if (!this[IS_PEER](other)) wrongType('the other owner', 'a SharedDevicePtr', other);
     return this[OWNERSHIP].sharesWith(other[OWNERSHIP]);
   }
 
-  /** A handle that can become an owner for as long as another owner is left. */
+  /**
+   * A handle that can become an owner for as long as another owner is left.
+   *
+   * @throws `moved` or `disposed` if it is empty.
+   */
   weak(): WeakDevicePtr<T> {
     return new WeakDevicePtr(new WeakOwnership(this[OWNERSHIP].get()));
   }

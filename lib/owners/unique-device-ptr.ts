@@ -10,7 +10,18 @@ import type { AdoptOptions } from './options.js';
 import { IS_PEER, movedOwner, newOwner, siteOfEmptyOwner, WITH_STACK } from './owner.js';
 import { SharedDevicePtr } from './shared-device-ptr.js';
 
-/** The only owner of its memory. Disposing it runs the deleter. */
+/**
+ * The only owner of its memory. Disposing it runs the deleter.
+ *
+ * @example
+ * ```ts
+ * function ramp(length: number) {
+ *   using result = makeUnique(device, Float32Array, length);
+ *   copy(Float32Array.from({ length }, (_, index) => index), result);
+ *   return result.move(); // The caller owns it now.
+ * }
+ * ```
+ */
 export class UniqueDevicePtr<T extends TypedArray = TypedArray> extends DeviceOwner<T> {
   /** An empty owner, to `assign` to later. */
   constructor();
@@ -20,7 +31,17 @@ export class UniqueDevicePtr<T extends TypedArray = TypedArray> extends DeviceOw
     super(marker === WITH_STACK ? stack! : siteOfEmptyOwner(new.target, marker));
   }
 
-  /** Takes over your buffer. Throws `usage` if it has an owner, and then leaves it alone. */
+  /**
+   * Takes over your buffer.
+   *
+   * @throws `usage` if the buffer has an owner, and `range` if the options reach past its end. The
+   * buffer is then left alone.
+   * @example
+   * ```ts
+   * const deleter = (buffer: GPUBuffer) => buffer.destroy();
+   * using owner = UniqueDevicePtr.adopt(device, buffer, Float32Array, { deleter });
+   * ```
+   */
   static adopt<T extends TypedArray>(
     device: GPUDevice,
     buffer: GPUBuffer,
@@ -31,19 +52,29 @@ export class UniqueDevicePtr<T extends TypedArray = TypedArray> extends DeviceOw
     return newOwner(UniqueDevicePtr<T>, adopt(device, buffer, Type, options, stack), stack);
   }
 
-  /** A new owner of the memory. This one is left empty. */
+  /**
+   * A new owner of the memory. This one is left empty.
+   *
+   * @throws `moved` or `disposed` if it is empty.
+   */
   move(): UniqueDevicePtr<T> {
     return movedOwner(UniqueDevicePtr<T>, this, callSite(this.move));
   }
 
-  /** Moves the memory into a shared owner. This one is left empty. */
+  /**
+   * Moves the memory into a shared owner. This one is left empty.
+   *
+   * @throws `moved` or `disposed` if it is empty.
+   */
   share(): SharedDevicePtr<T> {
     return movedOwner(SharedDevicePtr<T>, this, callSite(this.share));
   }
 
   /**
    * Gives up the buffer, which is then yours to destroy: no deleter runs. Pending work is submitted
-   * and the views end. Throws `usage` for a resource's memory.
+   * and the views end.
+   *
+   * @throws `usage` for a resource's memory, and `moved` or `disposed` if it is empty.
    */
   release(): GPUBuffer {
     this.#releasable().device.get(Timeline).submit();

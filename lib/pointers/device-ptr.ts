@@ -28,6 +28,14 @@ export const REFUSE_EMPTY = Symbol('refuse empty');
 /**
  * A typed, bounds-checked range of GPU memory that owns nothing: a view. It is a
  * `GPUBufferBinding` too. Once the memory is freed, every member but `label` throws `disposed`.
+ *
+ * @example
+ * ```ts
+ * const firstHalf = a.subarray(0, a.length / 2);
+ * const everyFourth = a.strided(4);
+ * fill(everyFourth, 1);
+ * console.log(await firstHalf.read());
+ * ```
  */
 export class DevicePtr<T extends TypedArray = TypedArray> {
   /** @internal */
@@ -39,7 +47,16 @@ export class DevicePtr<T extends TypedArray = TypedArray> {
     // Views come from owners and from borrow().
   }
 
-  /** A view of a buffer that stays yours: nothing here ever frees it. */
+  /**
+   * A view of a buffer that stays yours: nothing here ever frees it.
+   *
+   * @throws `range` if the options reach past the end of the buffer, and `usage` for any other bad
+   * argument.
+   * @example
+   * ```ts
+   * fill(DevicePtr.borrow(device, buffer, Float32Array), 1);
+   * ```
+   */
   static borrow<T extends TypedArray>(
     device: GPUDevice,
     buffer: GPUBuffer,
@@ -96,47 +113,83 @@ export class DevicePtr<T extends TypedArray = TypedArray> {
     return this.byteOffset;
   }
 
-  /** The size to bind: `byteLength`, padded to 4 at an allocation's end. Throws if none would do. */
+  /**
+   * The size to bind: `byteLength`, padded to 4 at an allocation's end.
+   *
+   * @throws `range` if the view is empty, has gaps, or is misaligned for binding.
+   */
   get size(): number {
     return bindingSize(liveRegion(this));
   }
 
-  /** The elements from `count` on. */
+  /**
+   * The elements from `count` on.
+   *
+   * @throws `range` if that is out of bounds, or in the middle of a pitched row.
+   */
   add(count: number): DevicePtr<T> {
     return this.subarray(count);
   }
 
-  /** The elements from `begin` up to `end`. Out of bounds throws `range`; nothing is clamped. */
+  /**
+   * The elements from `begin` up to `end`.
+   *
+   * @throws `range` if they are out of bounds. Nothing is clamped.
+   */
   subarray(begin: number, end: number = this.length): DevicePtr<T> {
     return viewOf(subrange(liveRegion(this), begin, end), this[TOKEN]);
   }
 
-  /** The same bytes as another type. Throws `range` unless they are aligned for it. */
+  /**
+   * The same bytes as another type.
+   *
+   * @throws `range` unless the bytes are aligned for that type, and make whole elements of it.
+   */
   cast<U extends TypedArray>(Type: ElementType<U>): DevicePtr<U> {
     return viewOf(reinterpreted(liveRegion(this), typeOfConstructor(Type)), this[TOKEN]);
   }
 
-  /** Every `step`-th element, from the first. */
+  /**
+   * Every `step`-th element, from the first.
+   *
+   * @throws `range` unless `step` is a positive integer.
+   */
   strided(step: number): DevicePtr<T> {
     return viewOf(everyNth(liveRegion(this), step), this[TOKEN]);
   }
 
-  /** `height` rows of `width` elements, `rowStride` apart. The last row needs no padding. */
+  /**
+   * `height` rows of `width` elements, `rowStride` apart. The last row needs no padding.
+   *
+   * @throws `range` if the rows do not fit.
+   */
   pitched(pitch: Pitch): DevicePtr<T> {
     return viewOf(inRows(liveRegion(this), pitch), this[TOKEN]);
   }
 
-  /** Whether both point at the same elements, as the same type. */
+  /**
+   * Whether both point at the same elements, as the same type.
+   *
+   * @throws `usage` unless `other` is a pointer.
+   */
   equals(other: ReadonlyDevicePtr): boolean {
     return sameElements(liveRegion(this), regionOf('the other pointer', other));
   }
 
-  /** The `n` for which `add(n)` starts where `other` does; negative if that comes first. */
+  /**
+   * The `n` for which `add(n)` starts where `other` does; negative if that comes first.
+   *
+   * @throws `usage` for a pointer to other memory, and `range` if there is no such `n`.
+   */
   distanceTo(other: ReadonlyDevicePtr<T>): number {
     return distance(liveRegion(this), regionOf('the other pointer', other));
   }
 
-  /** A reference to one element. */
+  /**
+   * A reference to one element.
+   *
+   * @throws `range` if `index` is out of bounds.
+   */
   at(index: number): DeviceReference<T> {
     const region = liveRegion(this);
     checkInteger('index', index, 0, region.length - 1, region.label);
@@ -145,7 +198,10 @@ export class DevicePtr<T extends TypedArray = TypedArray> {
 
   /**
    * The elements as a new, packed array. The work is submitted before this returns, so device
-   * memory may be changed or freed at once. Rejects if the allocation or a write to it failed.
+   * memory may be changed or freed at once.
+   *
+   * @throws `usage` if the buffer cannot be read. It rejects with `out-of-memory` if the allocation
+   * failed, `gpu-error` if a write to it was lost, or `device-lost`.
    */
   read(): Promise<ReturnType<T['slice']>> {
     const region = liveRegion(this);
@@ -153,14 +209,22 @@ export class DevicePtr<T extends TypedArray = TypedArray> {
     return download(region, bytesOf(array), () => array as ReturnType<T['slice']>);
   }
 
-  /** Resolves once the allocation is known to have succeeded, or rejects with `out-of-memory`. */
+  /**
+   * Resolves once the allocation is known to have succeeded.
+   *
+   * @throws It rejects with `out-of-memory` if the GPU had no room.
+   */
   ready(): Promise<void> {
     const { allocation, device } = liveRegion(this);
     const checked = allocation.buffer.checked.then(() => allocation.checkSucceeded());
     return device.rejectIfLost(checked);
   }
 
-  /** Maps staging, after the work recorded so far. Throws `usage` for device memory. */
+  /**
+   * Maps staging, after the work recorded so far.
+   *
+   * @throws `usage` for device memory, or for staging that is mapped already.
+   */
   mapAsync(): Promise<Mapping<T>> {
     return mapRegion(liveRegion(this), this[TOKEN]);
   }

@@ -32,20 +32,32 @@ export class DeviceReference<T extends TypedArray> {
     this[ELEMENT] = element as Element;
   }
 
-  /** Reads the element. Each call is a round trip: for many elements, use `read()`. */
+  /**
+   * Reads the element. Each call is a round trip: for many elements, use `read()`.
+   *
+   * @throws As {@link DevicePtr.read} does.
+   */
   get(): Promise<ElementOf<T>> {
     const region = liveElement(this);
     const array = new (constructorOf(region.type))(1);
     return download(region, bytesOf(array), () => array[0] as ElementOf<T>);
   }
 
-  /** Stores a value, or converts another element's on the GPU with no trip to the host. */
+  /**
+   * Stores a value, or converts another element's on the GPU with no trip to the host.
+   *
+   * @throws `usage` for a value that the element type cannot take, and `disposed` for freed memory.
+   */
   set(value: ElementOf<T> | DeviceReference<ConvertibleTo<T>>, policy?: Policy): void {
     if (value instanceof DeviceReference) copyRegion(liveElement(value), liveElement(this), policy);
     else fillWithValue(liveElement(this), value, policy);
   }
 
-  /** Exchanges this element with another of the same type, on the GPU. */
+  /**
+   * Exchanges this element with another of the same type, on the GPU.
+   *
+   * @throws `usage` for two element types or two devices, and `disposed` for freed memory.
+   */
   swap(other: DeviceReference<T>, policy?: Policy): void {
     swap(this, other, policy);
   }
@@ -56,7 +68,11 @@ describeClass(DeviceReference, 'DeviceReference', (reference: DeviceReference<Ty
   return `an element of the ${type.name} ${named(label)}`;
 });
 
-/** Exchanges two elements of one type on the GPU. */
+/**
+ * Exchanges two elements of one type on the GPU.
+ *
+ * @throws `usage` for two element types or two devices, and `disposed` for freed memory.
+ */
 export function swap<T extends TypedArray>(
   a: DeviceReference<T>,
   b: DeviceReference<T>,

@@ -18,6 +18,13 @@ export interface CheckLeaksOptions extends TrackOptions {
  * body's allocations, unless `device` is `'all'`.
  *
  * @throws `usage` or `range` for a wrong option.
+ * @example
+ * ```ts
+ * await checkLeaks(async () => {
+ *   using data = makeUnique(device, Float32Array.of(1, 2, 3));
+ *   await data.read();
+ * });
+ * ```
  */
 export function checkLeaks<T>(body: () => T, options: CheckLeaksOptions = {}): Promise<Awaited<T>> {
   checkFunction('the body', body);
@@ -46,7 +53,9 @@ export function assertPeakWithin({ peakBytes }: Ledger, maxPeakBytes: number): v
 
 /**
  * Runs `body` once for each allocation that it makes, with that one throwing `out-of-memory`, and
- * then once undisturbed. Rejects with `leak` if any run leaks. Resolves to the number of failures.
+ * then once undisturbed. Resolves to the number of failures.
+ *
+ * @throws `usage` for a wrong option. It rejects with `leak` if any run leaks.
  */
 export function checkAllocationFailures(
   body: () => unknown,

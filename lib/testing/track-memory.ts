@@ -26,6 +26,12 @@ export interface MemoryTracker extends Scoped {
  * Starts to follow every allocation, whichever task makes it.
  *
  * @throws `usage` for a wrong option, or for `device: 'all'` where there is no WebGPU.
+ * @example
+ * ```ts
+ * using tracker = trackMemory({ device });
+ * makeUnique(device, Float32Array, 1024).dispose();
+ * tracker.assertNoLeaks();
+ * ```
  */
 export function trackMemory(options: TrackOptions = {}): MemoryTracker {
   checkOptions(options, TRACK_OPTIONS);
