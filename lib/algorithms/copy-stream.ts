@@ -108,7 +108,7 @@ function checkFits(byteCount: number, { layout, label }: Region): void {
   fail(
     'range',
     `The source has at least ${byteCount} bytes, but the destination ${named(label)} has room for ` +
-      `${layout.byteLength}. Allocate more.`,
+      `${layout.byteLength}. Allocate more, or resize a vector first.`,
   );
 }
 

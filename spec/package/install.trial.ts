@@ -1,6 +1,7 @@
 import { pathToFileURL } from 'node:url';
 import { buildSync } from 'esbuild';
 import { root } from '../support/child.js';
+import { pages } from '../support/snippets.js';
 import { FIRST_EXAMPLE, FIRST_OUTPUT, NODES, Project } from './project.js';
 
 const compile = (project: Project, source: string, outfile: string, options = {}) =>
@@ -60,11 +61,22 @@ describe.each([
   });
 });
 
+const versions = { ts52: '5.2.2', ts59: '5.9.3', ts6: '6.0.3', ts7: '7.1.2' };
+const compilers = Object.entries(versions).map(([name, is]) => `${name}@npm:typescript@${is}`);
+
+describe("with the manual's tsconfig.json", () => {
+  const project = new Project([...compilers, '@types/node']);
+  const { text } = pages.find(({ path }) => path === 'docs/setup.md');
+
+  test.each(Object.keys(versions))("%s compiles the example, and WebGPU's flags", (name) => {
+    project.write('tsconfig.json', /```json\n(\{\s*"compilerOptions".*?)```/s.exec(text)[1]);
+    project.write('first.mts', `${FIRST_EXAMPLE}export const usage = GPUTextureUsage.COPY_SRC;`);
+    expect(project.run('node', `node_modules/${name}/bin/tsc`, '--noEmit')).toBe('');
+  });
+});
+
 describe('with TypeScript', () => {
-  const versions = { ts52: '5.2.2', ts59: '5.9.3', ts6: '6.0.3', ts7: '7.1.2' };
-  const project = new Project(
-    Object.entries(versions).map(([name, is]) => `${name}@npm:typescript@${is}`),
-  );
+  const project = new Project(compilers);
   const tsc = (name: string, flags: string) =>
     project.run(
       'node',

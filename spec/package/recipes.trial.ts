@@ -33,6 +33,7 @@ describe('the recipes', () => {
 
   test('compile under strict, and each has a result to meet', () => {
     const flags = '--noEmit --strict --skipLibCheck --target esnext --module preserve'.split(' ');
+    flags.push('--types', '@webgpu/types');
     expect(project.run(`${root}/node_modules/.bin/tsc`, ...flags, ...files)).toBe('');
     expect(files).toEqual(Object.keys(RESULTS).map((name) => `recipes/${name}.ts`));
   });

@@ -1,5 +1,5 @@
 // Follows docs/tutorial.md block by block: it saves each file, runs each command, and looks for each
-// line of a text block in what the command before it printed.
+// line of a text block in what the command before it printed. There, `…` stands for the folder.
 import { execFileSync, spawnSync } from 'node:child_process';
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -22,7 +22,8 @@ test('the tutorial works as written, from an empty folder', () => {
   for (const [, language, block] of blocks) {
     if (language === 'ts') writeFileSync(join(cwd, fileNameOf(block)), block);
     if (language === 'text') {
-      for (const line of block.trim().split('\n')) expect(printed).toContain(line.trim());
+      for (const line of block.trim().split('\n'))
+        expect(printed).toContain(line.trim().replace('…', cwd));
     }
     if (language !== 'sh') continue;
     const commands = block.replace('install gpu-ptr', `install ../${tarball}`);
