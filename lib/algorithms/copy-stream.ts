@@ -4,6 +4,7 @@ import { fail, named } from '../core/errors.js';
 import { bytesOf, isBinary, type RawBytes } from '../core/host-data.js';
 import { checkOptions } from '../core/options.js';
 import { onRejection } from '../core/reports.js';
+import { handledOnLoss, type DeviceState } from '../device/device-state.js';
 import { ignore } from '../device/error-scopes.js';
 import { regionOf, TOKEN, type DevicePtr } from '../pointers/device-ptr.js';
 import { StreamedUpload } from '../transfer/streamed-upload.js';
@@ -28,8 +29,8 @@ export interface StreamOptions {
  * failure the source is cancelled, and the destination holds an unspecified part of it.
  *
  * @throws It rejects with `range` if the source is longer than the destination, with `usage` for a
- * response that is not `ok`, with `disposed` if the destination is freed meanwhile, and with
- * whatever the source fails with.
+ * response that is not `ok`, with `disposed` if the destination is freed meanwhile, with
+ * `device-lost`, and with whatever the source fails with.
  * @example
  * ```ts
  * using weights = makeUnique(device, Float32Array, 1_000_000);
@@ -38,20 +39,31 @@ export interface StreamOptions {
  * });
  * ```
  */
-export async function copyStream(
+export function copyStream(
   source: ByteStream,
   destination: DevicePtr,
   options: StreamOptions = {},
 ): Promise<number> {
+  return handledOnLoss(pump(source, destination, options));
+}
+
+async function pump(
+  source: ByteStream,
+  destination: DevicePtr,
+  options: StreamOptions,
+): Promise<number> {
   const chunks = chunksOf(source);
   let upload: StreamedUpload | undefined;
+  let device: DeviceState | undefined;
   let signal: AbortSignal | undefined;
   // Racing each chunk against one long-lived promise would keep every chunk until the end.
   let interrupt: (reason: unknown) => void = ignore;
   const onAbort = (): void => interrupt(signal!.reason);
-  const unlessAborted = <T>(work: () => Promise<T>): Promise<T> =>
+  const onLoss = (): void => interrupt(device!.lossError);
+  const unlessInterrupted = <T>(work: () => Promise<T>): Promise<T> =>
     new Promise((resolve, reject) => {
       signal?.throwIfAborted();
+      if (device!.lossError) throw device!.lossError;
       interrupt = reject;
       Promise.resolve(work()).then(resolve, reject);
     });
@@ -60,20 +72,22 @@ export async function copyStream(
     const { onProgress = ignore } = checkStreamOptions(options);
     signal = options.signal;
     signal?.addEventListener('abort', onAbort);
+    device = region.device;
+    device.onLoss(onLoss);
     checkSource(source, region);
     const started = (upload = new StreamedUpload(region, destination[TOKEN]));
-    for (let next; !(next = await unlessAborted(chunks.next)).done;) {
+    for (let next; !(next = await unlessInterrupted(chunks.next)).done;) {
       const chunk: unknown = next.value;
       if (!isBinary(chunk)) wrongType('a chunk of the source', 'bytes', chunk);
       const bytes = bytesOf(chunk);
       checkFits(started.byteCount + bytes.length, region);
       for (let done = 0; done < bytes.length;) {
         done += started.write(done === 0 ? bytes : bytes.subarray(done));
-        if (started.isAhead) await unlessAborted(() => started.catchUp());
+        if (started.isAhead) await unlessInterrupted(() => started.catchUp());
       }
       onRejection(onProgress(started.byteCount));
     }
-    await unlessAborted(() => started.finish());
+    await unlessInterrupted(() => started.finish());
     return started.byteCount;
   } catch (error) {
     upload?.abandon();
@@ -82,6 +96,7 @@ export async function copyStream(
     throw error;
   } finally {
     signal?.removeEventListener('abort', onAbort);
+    device?.offLoss(onLoss);
   }
 }
 

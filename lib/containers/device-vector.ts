@@ -7,10 +7,11 @@ import { describeClass } from '../core/classes.js';
 import { typeOfConstructor, type ElementType, type TypedArray } from '../core/element-types.js';
 import { GpuPtrError, named } from '../core/errors.js';
 import { checkOptions } from '../core/options.js';
+import { handledOnLoss } from '../device/device-state.js';
 import { checkBufferSize } from '../device/limits.js';
+import { checkCanMove } from '../execution/encoder-work.js';
 import { targetOf, type Policy } from '../execution/policy.js';
 import { Queue } from '../execution/queue.js';
-import { checkNoEncoderWork } from '../execution/record-into.js';
 import { Timeline } from '../execution/timeline.js';
 import { Ownership, type Owned } from '../lifetime/ownership.js';
 import { PendingFrees } from '../lifetime/pending-frees.js';
@@ -150,7 +151,11 @@ export class DeviceVector<T extends TypedArray = TypedArray>
    *
    * @throws It rejects with `out-of-memory`, and then the vector is as it was.
    */
-  async reserveAsync(capacity: number): Promise<void> {
+  reserveAsync(capacity: number): Promise<void> {
+    return handledOnLoss(this.#reserveAsync(capacity));
+  }
+
+  async #reserveAsync(capacity: number): Promise<void> {
     const { device } = this.#check('capacity', capacity, undefined);
     if (capacity <= this.capacity) return;
     const block = this.#allocate(capacity, undefined);
@@ -276,10 +281,13 @@ export class DeviceVector<T extends TypedArray = TypedArray>
     try {
       const used = liveRegion(this);
       const timeline = used.device.get(Timeline);
-      // A copy on the timeline would overtake what an unsubmitted encoder is to write.
-      if ((targetOf(policy, null) ?? timeline) === timeline) checkNoEncoderWork(used, 'move');
+      const encoderWork = targetOf(policy, null)?.encoderWork;
+      const encoderMayWrite = checkCanMove(used, encoderWork);
       write?.(target.slice(used.length, length! - used.length));
-      copyRegion(used, target, policy);
+      // The elements move on the timeline, since a user's encoder is submitted late, or never.
+      // They move again in that encoder, if it may be going to change them in the old block.
+      copyRegion(used, target, encoderWork ? undefined : policy);
+      if (encoderMayWrite) copyRegion(used, target, policy);
       if (used.length > 0) timeline.results.passOnLostWrites(used.allocation, target.allocation);
       const why = `The vector ${named(used.label)} has moved to another block. Take a new view.`;
       this[REGION] = target.slice(0, length ?? used.length);

@@ -18,7 +18,7 @@ export class DeviceState {
   /** Set during the library's own WebGPU calls, which `attach` must not take for the user's. */
   inOwnCall = false;
   readonly #services = new Map<Service<object>, object>();
-  readonly #lossListeners: (() => void)[] = [];
+  readonly #lossListeners = new Set<() => void>();
   #loss: GPUDeviceLostInfo | null = null;
   #lossReported = false;
 
@@ -69,7 +69,16 @@ export class DeviceState {
 
   /** Calls `drop` when the device is lost or destroyed, so that a service lets go of what it holds. */
   onLoss(drop: () => void): void {
-    this.#lossListeners.push(drop);
+    this.#lossListeners.add(drop);
+  }
+
+  offLoss(drop: () => void): void {
+    this.#lossListeners.delete(drop);
+  }
+
+  /** The error for a promise to reject with, or null unless the device is lost. */
+  get lossError(): GpuPtrError | null {
+    return this.#loss && lossError(this.#loss);
   }
 
   /** Tells `onError` that the device is lost, if it is and that has not been told yet. */
@@ -109,8 +118,18 @@ export class DeviceState {
   #lose(info: GPUDeviceLostInfo): void {
     this.#loss = info;
     if (info.reason !== 'destroyed') this.reportLoss();
-    for (const drop of this.#lossListeners.splice(0)) drop();
+    for (const drop of this.#lossListeners) drop();
+    this.#lossListeners.clear();
   }
+}
+
+/** Keeps an `async` function's promise from being unhandled after a loss, as `rejectIfLost` does. */
+export function handledOnLoss<T>(work: Promise<T>): Promise<T> {
+  const guarded: Promise<T> = work.catch((error: unknown) => {
+    if (error instanceof GpuPtrError && error.code === 'device-lost') guarded.catch(ignore);
+    throw error;
+  });
+  return guarded;
 }
 
 function lossError(cause: GPUDeviceLostInfo): GpuPtrError {

@@ -2,6 +2,7 @@ import { CommandList } from '../commands/command-list.js';
 import type { Command } from '../commands/command.js';
 import { PassEncoder } from '../commands/pass-encoder.js';
 import type { DeviceState } from '../device/device-state.js';
+import type { EncoderWork } from './encoder-work.js';
 import { UniformBuffer, UploadBuffer } from './upload-buffer.js';
 
 /** Records the commands of one checked call, such as a `copy`. It must not refuse that call. */
@@ -14,6 +15,8 @@ export type Operation = (target: CommandTarget) => void;
 export abstract class CommandTarget {
   readonly uploads: UploadBuffer;
   readonly uniforms: UniformBuffer;
+  /** What it has put into a user's encoder. The timeline has none. */
+  readonly encoderWork: EncoderWork | undefined;
   /** The commands that have not been encoded yet. */
   protected list = new CommandList();
 

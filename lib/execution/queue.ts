@@ -3,6 +3,7 @@
 
 import type { DeviceState } from '../device/device-state.js';
 import { ignore } from '../device/error-scopes.js';
+import type { SubmitFence } from '../lifetime/pending-frees.js';
 
 /** The library's commands that are yet to be submitted. */
 export interface PendingWork {
@@ -19,6 +20,8 @@ export class Queue {
   pending: PendingWork | null = null;
   /** Whether the device is attached, so that the library sees all that goes on the queue. */
   attached = false;
+  /** The fence of each encoder that a user has made under `attach`. */
+  readonly fences = new WeakMap<GPUCommandEncoder, SubmitFence>();
   /** Each is called once, when the last attachment ends. */
   readonly onDetach = new Set<() => void>();
 

@@ -1,14 +1,12 @@
 import { CommandList } from '../commands/command-list.js';
-import type { AccessVisitor, Command, NamedTexture, WrittenTexture } from '../commands/command.js';
-import type { Allocation, Region } from '../commands/region.js';
+import type { Command } from '../commands/command.js';
 import { hasMethod, wrongType } from '../core/checks.js';
-import { fail, named } from '../core/errors.js';
-import type { DeviceBuffer } from '../device/device-buffer.js';
 import { DeviceState } from '../device/device-state.js';
 import { patch, type Method } from '../device/patch.js';
 import { PendingFrees, type SubmitFence } from '../lifetime/pending-frees.js';
 import { trackingHook } from '../lifetime/tracking.js';
 import { CommandTarget, type Operation } from './command-target.js';
+import { EncoderWork, UnsubmittedWork } from './encoder-work.js';
 import { ExecutionPolicy, PolicyScope, SCOPE, SEAL } from './policy.js';
 import { Queue } from './queue.js';
 import { Timeline } from './timeline.js';
@@ -70,9 +68,7 @@ class EncoderScope extends CommandTarget {
   readonly pendingWork = 1;
   /** Puts the encoder's methods back. It is null unless they are wrapped. */
   #restores: (() => void)[] | null = null;
-  readonly #unfinished = new UnfinishedRanges();
-  /** The commands that `#unfinished` has not seen yet. Most scopes are never asked, so it waits. */
-  #unseen: Command[] = [];
+  override readonly encoderWork: EncoderWork;
 
   constructor(device: DeviceState, encoder: GPUCommandEncoder) {
     super(device, false);
@@ -80,13 +76,15 @@ class EncoderScope extends CommandTarget {
     this.#timeline = device.get(Timeline);
     this.#frees = device.get(PendingFrees);
     this.#fence = this.#frees.openForEncoder();
+    this.encoderWork = new EncoderWork(device.get(Queue).fences.get(encoder) ?? encoder);
     device.get(OpenScopes).all.add(this);
+    device.get(UnsubmittedWork).all.add(this.encoderWork);
     if (this.#timeline.gathering) this.#startMerging();
   }
 
   override add(command: Command, workBytes?: number): void {
     super.add(command, workBytes);
-    this.#unseen.push(command);
+    this.encoderWork.unseen.push(command);
   }
 
   record(operation: Operation): void {
@@ -115,19 +113,16 @@ class EncoderScope extends CommandTarget {
   }
 
   endScope(): void {
-    const frees = this.#frees;
+    const { device, encoderWork } = this;
     this.#stopMerging();
+    device.get(OpenScopes).all.delete(this);
+    encoderWork.isScopeOpen = false;
+    if (encoderWork.encoder === this.#encoder) device.get(UnsubmittedWork).all.delete(encoderWork);
+    const cleanUp = cleanUpOf(device, encoderWork, [this.uploads, this.uniforms]);
     // On an attached device the encoder may be submitted after the scope ends, and reads the pages then.
-    if (this.#timeline.gathering) frees.afterEncoders(recyclerOf(this.uploads, this.uniforms));
-    else this.recyclePages();
-    this.#unseen = [];
-    this.device.get(OpenScopes).all.delete(this);
-    frees.signal(this.#fence);
-  }
-
-  hasWorkOn(memory: Region | NamedTexture): boolean {
-    for (const command of this.#unseen.splice(0)) command.visit(this.#unfinished);
-    return this.#unfinished.overlaps(memory);
+    if (this.#timeline.gathering) this.#frees.afterEncoders(cleanUp);
+    else cleanUp();
+    this.#frees.signal(this.#fence);
   }
 
   #flush(): void {
@@ -165,54 +160,13 @@ class EncoderScope extends CommandTarget {
 }
 
 /** A function of its own, so that the closure does not keep a dropped encoder from being collected. */
-function recyclerOf(...buffers: { recycle(reusable: boolean): void }[]): () => void {
-  return () => buffers.forEach((buffer) => buffer.recycle(true));
-}
-
-/** The memory that cannot be brought to the host until a scope's encoder has been submitted. */
-class UnfinishedRanges implements AccessVisitor {
-  /** For each buffer, pairs of a start and an end. */
-  readonly #ranges = new Map<DeviceBuffer, number[]>();
-  readonly #textures = new Set<WrittenTexture>();
-
-  textures(written: WrittenTexture): void {
-    this.#textures.add(written);
-  }
-
-  read(allocation: Allocation, start: number, end: number): void {
-    // Mapping staging that the encoder reads would void the user's submit.
-    if (allocation.buffer.mappable) this.write(allocation, start, end);
-  }
-
-  write({ buffer }: Allocation, start: number, end: number): void {
-    const ranges = this.#ranges.get(buffer);
-    if (ranges) ranges.push(start, end);
-    else this.#ranges.set(buffer, [start, end]);
-  }
-
-  /** Staging is mapped as a whole, so any work on its buffer counts. */
-  overlaps(memory: Region | NamedTexture): boolean {
-    if ('texture' in memory) return this.#textures.has(memory.texture);
-    const { buffer, layout } = memory;
-    const ranges = this.#ranges.get(buffer) ?? [];
-    for (let at = 0; at < ranges.length; at += 2) {
-      if (buffer.mappable || (ranges[at]! < layout.end && layout.byteOffset < ranges[at + 1]!)) {
-        return true;
-      }
-    }
-    return false;
-  }
-}
-
-/** @internal Refuses to read what an open scope's encoder may not have written yet. */
-export function checkNoEncoderWork(memory: Region | NamedTexture, verb = 'read or map'): void {
-  for (const scope of memory.device.get(OpenScopes).all) {
-    if (scope.hasWorkOn(memory)) {
-      fail(
-        'usage',
-        `Cannot ${verb} ${named(memory.label)}: an open recordInto scope has work on it. ` +
-          'Submit the encoder and end that scope first.',
-      );
-    }
-  }
+function cleanUpOf(
+  device: DeviceState,
+  work: EncoderWork,
+  pages: { recycle(reusable: boolean): void }[],
+): () => void {
+  return () => {
+    device.get(UnsubmittedWork).all.delete(work);
+    for (const buffer of pages) buffer.recycle(true);
+  };
 }

@@ -43,19 +43,20 @@ export class ScratchPool {
 
   /** A buffer of at least `byteLength` bytes. `mapped` applies only if it has to be made. */
   take(byteLength: number, usage: number, mapped = false): Allocation {
-    const rounded =
-      byteLength > LARGEST_KEPT_BUFFER
-        ? roundUp(byteLength, WORD)
-        : powerOfTwoAtLeast(Math.max(byteLength, SMALLEST_BUFFER));
-    const size = Math.min(rounded, this.#device.limits.maxBufferSize);
+    const size = this.#sizeFor(byteLength);
     for (let idle; (idle = this.#idle.take(size, usage)); this.#destroy(idle)) {
       if (!idle.buffer.failure) return this.#handOut(idle);
     }
-    const label = 'gpu-ptr scratch';
-    const buffer = DeviceBuffer.create(this.#device, size, usage, label, mapped);
-    this.stats.reservedBytes += size;
-    trackingHook?.cachesChanged(this.#device.get(Caches));
-    return this.#handOut(new Allocation(buffer, 0, size, label, true));
+    return this.#create(size, usage, mapped);
+  }
+
+  /**
+   * Device memory whose contents have to last through several submits. An idle buffer may have been
+   * lent to a user's encoder, which would overwrite them if it were submitted in between.
+   */
+  takeLasting(byteLength: number): Allocation {
+    if (!this.#device.get(PendingFrees).hasOpenEncoders) return this.take(byteLength, DEVICE_USAGE);
+    return this.#create(this.#sizeFor(byteLength), DEVICE_USAGE, false);
   }
 
   /** Takes a buffer back. Commands that are already recorded may still use it. */
@@ -92,6 +93,22 @@ export class ScratchPool {
   trim(): void {
     this.generation++;
     this.#idle.discard();
+  }
+
+  #sizeFor(byteLength: number): number {
+    const rounded =
+      byteLength > LARGEST_KEPT_BUFFER
+        ? roundUp(byteLength, WORD)
+        : powerOfTwoAtLeast(Math.max(byteLength, SMALLEST_BUFFER));
+    return Math.min(rounded, this.#device.limits.maxBufferSize);
+  }
+
+  #create(size: number, usage: number, mapped: boolean): Allocation {
+    const label = 'gpu-ptr scratch';
+    const buffer = DeviceBuffer.create(this.#device, size, usage, label, mapped);
+    this.stats.reservedBytes += size;
+    trackingHook?.cachesChanged(this.#device.get(Caches));
+    return this.#handOut(new Allocation(buffer, 0, size, label, true));
   }
 
   #destroy(scratch: Allocation): void {

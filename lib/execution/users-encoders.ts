@@ -47,7 +47,7 @@ export class UsersEncoders {
     this.#frees = device.get(PendingFrees);
   }
 
-  add(encoder: GPUCommandEncoder): void {
+  add(encoder: GPUCommandEncoder): SubmitFence {
     const tokens = this.#tokens;
     const record: EncoderRecord = {
       fence: this.#frees.openForEncoder(),
@@ -70,6 +70,7 @@ export class UsersEncoders {
     this.#open.add(record);
     if (!this.#weakeningScheduled) void Promise.resolve().then(this.#weakenAll);
     this.#weakeningScheduled = true;
+    return record.fence;
   }
 
   /** Hears of every submit on the queue, just after it. */

@@ -59,10 +59,13 @@ class Budget implements Allocator {
 
   take(byteLength: number, usage: number, label: string, alignment: number): Block {
     if (!this.#fits(byteLength) && !this.#makeRoom(byteLength)) {
+      const held = this.upstream.device.get(PendingFrees).hasOpenEncoders
+        ? ' Freed memory counts until your open encoders are submitted.'
+        : '';
       fail(
         'out-of-memory',
         `Cannot allocate ${byteLength} bytes for ${named(label)}: ${this.reservedBytes} of the ` +
-          `budget of ${this.maxBytes} are in use. Free some, or raise maxBytes.`,
+          `budget of ${this.maxBytes} are in use. Free some, or raise maxBytes.${held}`,
       );
     }
     const block = this.upstream.take(byteLength, usage, label, alignment);

@@ -12,7 +12,7 @@ import { writeBytes } from '../core/host-data.js';
 import type { DeferredRead, DeviceBuffer } from '../device/device-buffer.js';
 import { unmap } from '../device/unmap.js';
 import type { Operation } from '../execution/command-target.js';
-import { checkNoEncoderWork } from '../execution/record-into.js';
+import { checkNoEncoderWork } from '../execution/encoder-work.js';
 import { LARGEST_KEPT_BUFFER, ScratchPool } from '../execution/scratch-pool.js';
 import type { SubmitResult } from '../execution/submit-results.js';
 import { Timeline } from '../execution/timeline.js';
@@ -91,6 +91,7 @@ class Download implements DeferredRead {
   readonly #timeline: Timeline;
   readonly #pool: ScratchPool;
   readonly #generation: number;
+  readonly #pieceLength: number;
   readonly #inFlight: Piece[] = [];
   readonly #sourceChecked: Promise<void>;
   /** The elements that no piece has taken yet: a part of the source, or of the snapshot. */
@@ -106,8 +107,12 @@ class Download implements DeferredRead {
     this.#timeline = device.get(Timeline);
     this.#pool = device.get(ScratchPool);
     this.#generation = this.#pool.generation;
+    this.#pieceLength = Math.min(PIECE_BYTES, this.#pool.chunkSize) / source.type.size;
     this.#request((target) => {
-      if (!deferred) return source.pack(target, this.#newSnapshot(source.length));
+      if (!deferred) {
+        const lasting = source.length > PIECES_IN_FLIGHT * this.#pieceLength;
+        return source.pack(target, this.#newSnapshot(source.length, lasting));
+      }
       this.#rest = deferred;
       (deferred.buffer.deferredReads ??= new Set()).add(this);
     });
@@ -118,7 +123,7 @@ class Download implements DeferredRead {
     const rest = this.#rest;
     try {
       this.#snapshotFailure = this.#timeline.submitAtAnyTime((target) =>
-        recordCopy(target, rest, this.#newSnapshot(rest.length)),
+        recordCopy(target, rest, this.#newSnapshot(rest.length, true)),
       );
     } catch (error) {
       // The call that is about to change the source is not at fault, so this fails only the read.
@@ -147,23 +152,26 @@ class Download implements DeferredRead {
     }
   }
 
-  /** Takes a snapshot for the last `length` elements, which the caller has to fill. */
-  #newSnapshot(length: number): Region {
+  /**
+   * Takes a snapshot for the last `length` elements, which the caller has to fill. It is `lasting`
+   * unless the submit that fills it also uses it up.
+   */
+  #newSnapshot(length: number, lasting: boolean): Region {
     const { type } = this.#source;
-    this.#snapshot = this.#pool.take(length * type.size, DEVICE_USAGE);
+    const [pool, byteLength] = [this.#pool, length * type.size];
+    this.#snapshot = lasting ? pool.takeLasting(byteLength) : pool.take(byteLength, DEVICE_USAGE);
     return (this.#rest = Region.packed(this.#snapshot, type, length));
   }
 
   /** Submits `prepare`, and the copies to staging of as many more pieces as may be in flight. */
   #request(prepare?: Operation): void {
     const { type, length } = this.#source;
-    const pieceLength = Math.min(PIECE_BYTES, this.#pool.chunkSize) / type.size;
     const started: Omit<Piece, 'submitted' | 'mapped'>[] = [];
     const submitted = this.#timeline.submitAlone((target) => {
       prepare?.(target);
       while (this.#rest.length > 0 && this.#inFlight.length + started.length < PIECES_IN_FLIGHT) {
         const rest = this.#rest;
-        const part = rest.slice(0, Math.min(pieceLength, rest.length));
+        const part = rest.slice(0, Math.min(this.#pieceLength, rest.length));
         const { byteLength } = part.layout;
         const staging = this.#pool.take(byteLength, DOWNLOAD_USAGE);
         const record = this.#snapshot ? recordNativeCopy : recordCopy;

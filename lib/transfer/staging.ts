@@ -8,7 +8,7 @@ import { writeBytes } from '../core/host-data.js';
 import { outOfMemory, type DeviceBuffer } from '../device/device-buffer.js';
 import { captureError, ignore } from '../device/error-scopes.js';
 import { unmap } from '../device/unmap.js';
-import { checkNoEncoderWork } from '../execution/record-into.js';
+import { checkNoEncoderWork } from '../execution/encoder-work.js';
 import { Timeline } from '../execution/timeline.js';
 
 const MAP_ALIGNMENT = 8;

@@ -25,6 +25,7 @@ export class StreamedUpload {
   #pageBytes = 0;
   #stretchStart = 0;
   #earlierStretch: Promise<unknown> = Promise.resolve();
+  #lastSubmit: Promise<unknown> = Promise.resolve();
   #failure: GpuPtrError | null = null;
 
   constructor(
@@ -65,11 +66,15 @@ export class StreamedUpload {
 
   /** Submits the rest, and rejects if any of it was lost. */
   async finish(): Promise<void> {
-    const { device, allocation } = this.#destination;
+    const { device, allocation, buffer } = this.#destination;
     if (this.#page) this.#submit(this.#page);
+    await device.rejectIfLost(Promise.all([this.#lastSubmit, buffer.checked]));
+    allocation.checkSucceeded();
+    // What other submits have lost is for a read to report.
+    if (!this.#failure) return;
     await device.rejectIfLost(this.#timeline.results.checkRead(allocation));
     // A read of the destination may have reported the loss meanwhile.
-    if (this.#failure) throw this.#failure;
+    throw this.#failure;
   }
 
   abandon(): void {
@@ -103,6 +108,6 @@ export class StreamedUpload {
       target.uploads.add(page);
       for (const [from, to] of copies) recordCopy(target, from, to);
     });
-    void submitted.then((failure) => (this.#failure ??= failure));
+    this.#lastSubmit = submitted.then((failure) => (this.#failure ??= failure));
   }
 }

@@ -4,7 +4,7 @@ import type { Region } from '../commands/region.js';
 import { UINT8, type ElementInfo } from '../core/element-types.js';
 import { fail, named } from '../core/errors.js';
 import { perform, type Policy } from '../execution/policy.js';
-import { checkNoEncoderWork } from '../execution/record-into.js';
+import { checkNoEncoderWork } from '../execution/encoder-work.js';
 import { Timeline } from '../execution/timeline.js';
 import { checkDestination, checkSource } from './access.js';
 import { readPacked } from './download.js';

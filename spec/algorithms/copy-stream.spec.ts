@@ -2,11 +2,12 @@ import { closeSync, mkdtempSync, openSync, rmSync, writeSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { PassThrough, Readable } from 'node:stream';
-import { Batch, copyStream, fill, makeUnique, scratchStats, synchronize } from 'gpu-ptr';
+import { Batch, copy, copyStream, fill, makeUnique, scratchStats, synchronize } from 'gpu-ptr';
 import { assertSameBytes } from '../support/bytes.js';
 import { node } from '../support/child.js';
 import { device, failure, lateErrors, strictDevice, valuesOf } from '../support/device.js';
 import { Dice } from '../support/dice.js';
+import { destroyed } from '../support/failure-cases.js';
 import { macrotask } from '../support/gc.js';
 import { MiB, shrink, TINY_LIMITS } from '../support/wrappers.js';
 
@@ -88,6 +89,16 @@ test("it lands after a batch's earlier work, and an empty source writes nothing"
   await copyStream(new Blob([Uint8Array.of(1)]), bytes);
   expect(await copyStream(new Response(null), bytes)).toBe(0);
   expect(await valuesOf(bytes)).toEqual([1, 7, 7]);
+});
+
+test("it does not reject for another operation's lost write", async () => {
+  using owner = makeUnique(device, Uint32Array, 1);
+  copy(destroyed(device), owner);
+  await expect(synchronize(device)).rejects.toEqual(failure('gpu-error'));
+  expect(await copyStream(new Blob([Uint32Array.of(7)]), owner)).toBe(4);
+  await expect(owner.read()).rejects.toEqual(failure('gpu-error'));
+  expect(await valuesOf(owner)).toEqual([7]);
+  expect(lateErrors.splice(0)).toHaveLength(1);
 });
 
 test('1 GiB from a file grows the process by less than 150 MiB', () => {
@@ -196,6 +207,18 @@ describe('on a failure it rejects, cancels the source and keeps nothing', () => 
     await expect(copyStream(new Blob(['abc']), destination)).rejects.toEqual(failure('gpu-error'));
     await synchronize(device).catch(() => {});
     lateErrors.length = 0;
+  });
+
+  test('a device that is lost while the source is silent, or before the start', async () => {
+    using own = await strictDevice();
+    using owner = makeUnique(own, Uint8Array, 8);
+    const [during, after] = [stalling(Uint8Array.of(1)), stalling()];
+    const copied = copyStream(during.stream, owner);
+    await macrotask();
+    own.destroy();
+    await expect(copied).rejects.toEqual(failure('device-lost'));
+    await expect(copyStream(after.stream, owner)).rejects.toEqual(failure('device-lost'));
+    expect([...during.reasons, ...after.reasons]).toEqual(Array(2).fill(failure('device-lost')));
   });
 
   test('what is no stream', async () => {

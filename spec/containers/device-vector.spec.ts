@@ -182,6 +182,64 @@ test("it grows inside a recordInto scope, in the encoder's order", async () => {
   expect(await valuesOf(vector)).toEqual([1, 2, 3, 4, 5]);
 });
 
+describe("when it grows while a user's encoder is open", () => {
+  let attachment, encoder, vector;
+  const submit = () => device.queue.submit([encoder.finish()]);
+  function record(operation, into = encoder) {
+    using policy = recordInto(device, into);
+    operation(policy);
+  }
+  beforeEach(() => {
+    attachment = attach(device);
+    vector = vectorOf(device, 1, 2);
+    encoder = device.createCommandEncoder();
+  });
+  afterEach(() => [vector, attachment].forEach((each) => each.dispose()));
+
+  test('work in that encoder refuses any other move, even after its scope has ended', async () => {
+    const older = device.createCommandEncoder();
+    record((policy) => vector.append([3], policy), older);
+    record((policy) => vector.append([4], policy), older);
+    const refusal = failure('usage', 'Submit that encoder');
+    expect(() => vector.append([5])).toThrow(refusal);
+    expect(() => record((policy) => vector.append([5], policy))).toThrow(refusal);
+    // The other encoder stays open, and is no reason to refuse.
+    device.queue.submit([older.finish()]);
+    vector.append([5]);
+    expect(await valuesOf(vector)).toEqual([1, 2, 3, 4, 5]);
+  });
+
+  test('several scopes on one encoder can grow it in turn', async () => {
+    for (const value of [3, 4, 5]) record((policy) => vector.append([value], policy));
+    submit();
+    expect(await valuesOf(vector)).toEqual([1, 2, 3, 4, 5]);
+  });
+
+  test('its old elements can be used before the submit', async () => {
+    using seen = words(0, 0);
+    record((policy) => vector.append([3], policy));
+    copy(vector.subarray(0, 2), seen);
+    copy([9], vector);
+    submit();
+    expect([await valuesOf(seen), await valuesOf(vector)]).toEqual([
+      [1, 2],
+      [9, 2, 3],
+    ]);
+  });
+
+  test('its old elements outlive an encoder that is never submitted', async () => {
+    record((policy) => vector.append([3], policy));
+    expect(await valuesOf(vector.subarray(0, 2))).toEqual([1, 2]);
+  });
+
+  test("it keeps what the user's own commands write, if it is given the policy", async () => {
+    encoder.clearBuffer(vector.buffer, vector.byteOffset, 4);
+    record((policy) => vector.append([3], policy));
+    submit();
+    expect(await valuesOf(vector)).toEqual([0, 2, 3]);
+  });
+});
+
 describe('a refused call leaves it as it was', () => {
   test.each<[string, (vector) => unknown, string]>([
     ['another element type', (v) => v.append(Float32Array.of(1)), 'usage'],

@@ -66,6 +66,17 @@ test('a budget counts a buffer until it is destroyed, and submits before it refu
   expect(() => take(limit, 4, { policy })).toThrow(failure('out-of-memory', 'budget'));
 });
 
+test('a budget says so when an open encoder holds freed memory', () => {
+  using attachment = attach(device);
+  using budget = new LimitResource(device, { maxBytes: KiB });
+  const encoder = device.createCommandEncoder();
+  const use = () => makeUnique(budget, Uint8Array, KiB).dispose();
+  use();
+  expect(use).toThrow(failure('out-of-memory', 'until your open encoders are submitted'));
+  device.queue.submit([encoder.finish()]);
+  expect(use).not.toThrow();
+});
+
 describe('a request that fits is not refused', () => {
   test('by a default arena under a budget smaller than its slab', async () => {
     using limit = budget(32 * MiB);

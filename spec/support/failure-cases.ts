@@ -2,7 +2,7 @@
 // cases run on Node's Dawn and in Chromium. Each gets a device of its own, and gives plain data.
 import { ArenaResource, attach, Batch, bindGroup, BufferUsage, copy, DevicePtr } from 'gpu-ptr';
 import { fill, makeUnique, onError, PoolResource, precompile, recordInto } from 'gpu-ptr';
-import { synchronize, uninitializedCopy } from 'gpu-ptr';
+import { copyStream, DeviceVector, synchronize, uninitializedCopy } from 'gpu-ptr';
 import { injectOutOfMemory, MiB, wrap } from './wrappers.js';
 
 const { STORAGE, COPY_SRC, COPY_DST } = BufferUsage;
@@ -44,14 +44,15 @@ async function destroyWhilePending(device: GPUDevice) {
   const make = (length, options = {}) => makeUnique(device, Uint32Array, length, options);
   const owners = [make(4), make(5 * MiB), ...[1, 2].map(() => make(4, { staging: 'download' }))];
   const [small, large, mapped, staging] = owners;
+  const vector = new DeviceVector(device, Uint32Array);
   const pending = [
     ...[small.read(), small.read(), small.at(0).get(), small.strided(2).read(), large.read()],
     ...[copy(small, new Uint32Array(4)), copy(small, [0, 0, 0, 0])],
     ...[uninitializedCopy(small, new Float32Array(4)), mapped.mapAsync()],
-    ...[staging.read(), staging.read()],
+    ...[staging.read(), staging.read(), copyStream(new ReadableStream(), small)],
   ];
   // Each of these may have its answer before the loss is known, but none may fail in another way.
-  const others = [small.ready(), synchronize(device), precompile(device)];
+  const others = [small.ready(), synchronize(device), precompile(device), vector.reserveAsync(4)];
   device.destroy();
   // The program awaits only one, so the others are unhandled in this time unless the library sees to it.
   const first = await outcome(pending[0]);
@@ -61,7 +62,7 @@ async function destroyWhilePending(device: GPUDevice) {
   const strays = (await Promise.all(others.map(outcome))).filter(
     (result) => result !== 'resolved' && result !== 'device-lost',
   );
-  owners.forEach((owner) => owner.dispose());
+  [...owners, vector].forEach((owner) => owner.dispose());
   return [...new Set([first, ...rest, ...strays])];
 }
 

@@ -99,6 +99,22 @@ describe('a large read', () => {
     expect(scratchStats(own)).toMatchObject({ liveBytes: 0, reservedBytes: spy.liveBytes() });
   });
 
+  test("what it saves is not in scratch that a user's encoder is yet to write", async () => {
+    using own = await strictDevice();
+    using owner = makeUnique(own, Uint8Array, 17 * MiB);
+    using other = makeUnique(own, Uint8Array, MiB + 4);
+    fill(owner, 1);
+    const read = owner.read();
+    {
+      const encoder = own.createCommandEncoder();
+      using policy = recordInto(own, encoder);
+      copy(other.subarray(0, MiB), other.add(4), policy);
+      owner.dispose();
+      own.queue.submit([encoder.finish()]);
+    }
+    expect((await read).indexOf(0)).toBe(-1);
+  });
+
   const pipeline = () => {
     const code = `@group(0) @binding(0) var<storage, read_write> words: array<u32>;
       @compute @workgroup_size(1) fn main() { words[0] = 9; }`;
