@@ -11,7 +11,7 @@ import type { Contender, Runtime } from './rows.mjs';
 const LONG_ROUND_MS = 25;
 
 /** The rounds go on until they reach both `rounds` and, for each contender on average, `ms`. */
-const HARDWARE = { warmUpMs: 60, rounds: 7, ms: 150 };
+const HARDWARE = { warmUpMs: 200, rounds: 7, ms: 150 };
 const SOFTWARE = { warmUpMs: 0, rounds: 1, ms: 0 };
 
 /** Slow work stops sooner: at one of these pairs of rounds and time. */
@@ -50,11 +50,14 @@ async function warmUp(contender: Contender, warmUpMs: number, roundMs: number): 
   // The first run compiles kernels, so it says little about the length of a round.
   if ((await round(contender, 1)) > AMPLE_WARM_UP_MS) return 1;
   let repeats = 1;
-  for (let spent = 0; ;) {
+  for (let spent = 0, earlier = 0; ;) {
     const ms = await round(contender, repeats);
     spent += ms;
+    // One long round may be a stall. Trusting it would leave rounds that mostly wait for the queue.
+    const isSteady = Math.min(ms, earlier) >= roundMs / 2;
+    earlier = ms;
     if (ms < roundMs) repeats = Math.ceil((repeats * roundMs * 1.1) / Math.max(ms, 0.1));
-    if (spent >= warmUpMs && ms >= roundMs / 2) return repeats;
+    if (spent >= warmUpMs && isSteady) return repeats;
   }
 }
 
