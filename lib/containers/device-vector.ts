@@ -107,11 +107,13 @@ export class DeviceVector<T extends TypedArray = TypedArray>
     const from = sourceOf(source, device.limits.maxBufferSize / type.size - length);
     const used = liveRegion(this);
     checkSameType(from, used);
-    this.#grow(used.length + Math.ceil(lengthOf(from, type)), policy, (added) => {
+    const count = Math.ceil(lengthOf(from, type));
+    const write: Write = (added) => {
       // Taking a new block may have caused a submit, and a deleter that ran then may have freed it.
       if (from instanceof Region) from.allocation.checkLive();
       void route(from, added, policy, false);
-    });
+    };
+    while (!this.#tryGrow(liveRegion(this).length + count, policy, write));
   }
 
   /**
@@ -123,7 +125,8 @@ export class DeviceVector<T extends TypedArray = TypedArray>
     const used = this.#check('length', length, policy);
     if (length <= used.length) return this.#setLength(length);
     const zero = used.type.kind === 'bigint' ? 0n : 0;
-    this.#grow(length, policy, (added) => fillWithValue(added, zero, policy));
+    const write: Write = (added) => fillWithValue(added, zero, policy);
+    if (!this.#tryGrow(length, policy, write)) this.resize(length, policy);
   }
 
   /**
@@ -142,7 +145,9 @@ export class DeviceVector<T extends TypedArray = TypedArray>
    */
   reserve(capacity: number, policy?: Policy): void {
     this.#check('capacity', capacity, policy);
-    if (capacity > this.capacity) this.#moveTo(this.#allocate(capacity, policy), policy);
+    while (capacity > this.capacity) {
+      if (this.#tryMove(() => this.#allocate(capacity, policy), policy)) return;
+    }
   }
 
   /**
@@ -177,8 +182,10 @@ export class DeviceVector<T extends TypedArray = TypedArray>
    * @throws `out-of-memory` if a budget has no room for both blocks.
    */
   shrinkToFit(policy?: Policy): void {
-    const { length } = this.#check('length', this.length, policy);
-    if (length < this.capacity) this.#moveTo(this.#allocate(length, policy), policy);
+    this.#check('length', this.length, policy);
+    while (this.length < this.capacity) {
+      if (this.#tryMove(() => this.#allocate(this.length, policy), policy)) return;
+    }
   }
 
   /**
@@ -228,16 +235,18 @@ export class DeviceVector<T extends TypedArray = TypedArray>
     this[REGION] = this.#ownership.get().target.slice(0, length);
   }
 
-  #grow(length: number, policy: Policy | undefined, write: Write): void {
+  /** False if it has to be tried again: see `#tryMove`. */
+  #tryGrow(length: number, policy: Policy | undefined, write: Write): boolean {
     const { target: block } = this.#ownership.get();
     if (length > block.length) {
-      return this.#moveTo(this.#allocateToGrow(length, policy), policy, length, write);
+      return this.#tryMove(() => this.#allocateToGrow(length, policy), policy, length, write);
     }
     const before = this[REGION]!;
     // The length comes first, since the write may cause a submit, and a deleter may use the vector.
     this[REGION] = block.slice(0, length);
     try {
       write(block.slice(before.length, length - before.length));
+      return true;
     } catch (error) {
       if (this[REGION]?.allocation === block.allocation) this[REGION] = before;
       throw error;
@@ -270,6 +279,24 @@ export class DeviceVector<T extends TypedArray = TypedArray>
     const { control, target } = this.#ownership.get();
     const options = { ...this.#options, policy, uninitialized: true };
     return allocate(this.#source, target.type, capacity, null, options, control.allocatedAt);
+  }
+
+  /**
+   * Takes a block and moves to it. Taking it may cause a submit, and a deleter that runs then may change
+   * the vector. In that case this does nothing and gives false, since the block may no longer suit.
+   */
+  #tryMove(
+    take: () => Owned<Region>,
+    policy: Policy | undefined,
+    length?: number,
+    write?: Write,
+  ): boolean {
+    const before = this[REGION];
+    const block = take();
+    const isUnchanged = this[REGION] === before;
+    if (isUnchanged) this.#moveTo(block, policy, length, write);
+    else block.control.free('');
+    return isUnchanged;
   }
 
   /** Copies the elements to a new block and writes any new ones. Only then is the old block freed. */

@@ -156,10 +156,13 @@ export class DeviceBuffer {
 
   /** Call it before the contents can change in any way. */
   beforeChange(): void {
-    const reads = this.deferredReads;
-    if (!reads) return;
-    this.deferredReads = null;
-    for (const read of reads) read.saveSource();
+    // Saving submits, and a deleter that runs then may come here again. It has to find the rest.
+    while (this.deferredReads) {
+      const [read] = this.deferredReads;
+      if (read) this.deferredReads.delete(read);
+      else this.deferredReads = null;
+      read?.saveSource();
+    }
   }
 
   expose(): void {

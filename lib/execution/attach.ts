@@ -83,7 +83,7 @@ function wrapDevice(device: DeviceState): () => void {
   const createEncoder = (original: Method): Method =>
     function (...args) {
       const encoder = original.apply(this, args) as GPUCommandEncoder;
-      if (attached && !device.inOwnCall) state.fences.set(encoder, encoders.add(encoder));
+      if (attached && !device.inOwnCall) state.encoders.set(encoder, encoders.add(encoder));
       return encoder;
     };
 

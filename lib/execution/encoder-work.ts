@@ -5,7 +5,7 @@ import type { AccessVisitor, Command, NamedTexture, WrittenTexture } from '../co
 import type { Allocation, Region } from '../commands/region.js';
 import { fail, named } from '../core/errors.js';
 import type { DeviceBuffer } from '../device/device-buffer.js';
-import { PendingFrees, type SubmitFence } from '../lifetime/pending-frees.js';
+import type { EncoderStatus } from './queue.js';
 
 /** The work of each of a device's scopes that is open, or whose encoder may still be unsubmitted. */
 export class UnsubmittedWork {
@@ -21,11 +21,16 @@ export class EncoderWork implements AccessVisitor {
   readonly #ranges = new Map<DeviceBuffer, number[]>();
   readonly #textures = new Set<WrittenTexture>();
 
-  /**
-   * @param encoder The encoder's fence, if `attach` has given it one. Only then is the work kept
-   * after its scope, and the encoder itself could not be collected if it were named here.
-   */
-  constructor(readonly encoder: SubmitFence | GPUCommandEncoder) {}
+  constructor(
+    /** Null unless `attach` has seen the encoder. Only then is the work kept after its scope. */
+    readonly status: EncoderStatus | null,
+    /** Tells encoders apart. It is the status if there is one, so that the encoder can be collected. */
+    readonly encoder: object,
+  ) {}
+
+  get isUnsubmitted(): boolean {
+    return this.isScopeOpen || this.status?.is === 'open';
+  }
 
   textures(written: WrittenTexture): void {
     this.#textures.add(written);
@@ -57,14 +62,19 @@ export class EncoderWork implements AccessVisitor {
   }
 }
 
-/** Refuses to read what an open scope's encoder may not have written yet. */
+/**
+ * Refuses to read what an open scope's encoder may not have written yet. Staging is refused until the
+ * submit even if the scope has ended, since mapping it would void that submit.
+ */
 export function checkNoEncoderWork(memory: Region | NamedTexture): void {
+  const isStaging = 'buffer' in memory && memory.buffer.mappable;
   for (const work of memory.device.get(UnsubmittedWork).all) {
-    if (work.isScopeOpen && work.overlaps(memory)) {
+    if ((isStaging ? work.isUnsubmitted : work.isScopeOpen) && work.overlaps(memory)) {
+      const who = work.isScopeOpen ? 'an open recordInto scope' : 'an unsubmitted encoder';
+      const remedy = work.isScopeOpen ? 'Submit the encoder and end that scope' : 'Submit it';
       fail(
         'usage',
-        `Cannot read or map ${named(memory.label)}: an open recordInto scope has work on it. ` +
-          'Submit the encoder and end that scope first.',
+        `Cannot read or map ${named(memory.label)}: ${who} has work on it. ${remedy} first.`,
       );
     }
   }
@@ -75,21 +85,19 @@ export function checkNoEncoderWork(memory: Region | NamedTexture): void {
  * the move if another encoder is, since that write would go to the old place.
  */
 export function checkCanMove(region: Region, own: EncoderWork | undefined): boolean {
-  const { device, buffer, label } = region;
   // A pass of the user's can write any buffer that they have seen.
-  let mayWrite = own !== undefined && buffer.exposed;
-  for (const work of device.get(UnsubmittedWork).all) {
-    const { encoder } = work;
-    const isSubmitted = 'serial' in encoder && !device.get(PendingFrees).isOpen(encoder);
-    if (isSubmitted || !work.overlaps(region)) continue;
-    if (encoder !== own?.encoder) {
+  let mayWrite = own !== undefined && region.buffer.exposed;
+  for (const work of region.device.get(UnsubmittedWork).all) {
+    if (work.encoder === own?.encoder) {
+      mayWrite ||= work.overlaps(region);
+    } else if (work.isUnsubmitted && work.overlaps(region)) {
       fail(
         'usage',
-        `Cannot move ${named(label)} to another block: recordInto has put work on it into an encoder. ` +
-          'Submit that encoder and end its scope first, or pass a policy that records into it.',
+        `Cannot move ${named(region.label)} to another block: recordInto has put work on it into an ` +
+          'encoder. Submit that encoder and end its scope first, or pass a policy that records into ' +
+          'it. If the encoder was dropped, call clear() and shrinkToFit(), and fill the vector again.',
       );
     }
-    mayWrite = true;
   }
   return mayWrite;
 }

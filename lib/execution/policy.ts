@@ -71,7 +71,8 @@ export abstract class ExecutionPolicy implements Disposable {
   dispose(): void {
     const scope = this[SCOPE];
     if (!scope) return;
-    scope.target.device.get(Timeline).checkOutsideCallback();
+    // The end of a batch submits, which cannot be done there.
+    if (scope.target instanceof Timeline) scope.target.checkOutsideCallback();
     this[SCOPE] = null;
     trackingHook?.scopeEnded(this);
     scope.end();

@@ -3,7 +3,6 @@
 
 import type { DeviceState } from '../device/device-state.js';
 import { ignore } from '../device/error-scopes.js';
-import type { SubmitFence } from '../lifetime/pending-frees.js';
 
 /** The library's commands that are yet to be submitted. */
 export interface PendingWork {
@@ -15,13 +14,18 @@ export interface PendingWork {
   submitAheadOfUser(): void;
 }
 
+/** What became of a user's encoder. It is `forgotten` once it is abandoned or the device is detached. */
+export interface EncoderStatus {
+  is: 'open' | 'submitted' | 'forgotten';
+}
+
 export class Queue {
   /** The device's timeline, once there is one. */
   pending: PendingWork | null = null;
   /** Whether the device is attached, so that the library sees all that goes on the queue. */
   attached = false;
-  /** The fence of each encoder that a user has made under `attach`. */
-  readonly fences = new WeakMap<GPUCommandEncoder, SubmitFence>();
+  /** The encoders that users have made under `attach`. */
+  readonly encoders = new WeakMap<GPUCommandEncoder, EncoderStatus>();
   /** Each is called once, when the last attachment ends. */
   readonly onDetach = new Set<() => void>();
 

@@ -76,7 +76,8 @@ class EncoderScope extends CommandTarget {
     this.#timeline = device.get(Timeline);
     this.#frees = device.get(PendingFrees);
     this.#fence = this.#frees.openForEncoder();
-    this.encoderWork = new EncoderWork(device.get(Queue).fences.get(encoder) ?? encoder);
+    const status = device.get(Queue).encoders.get(encoder) ?? null;
+    this.encoderWork = new EncoderWork(status, status ?? encoder);
     device.get(OpenScopes).all.add(this);
     device.get(UnsubmittedWork).all.add(this.encoderWork);
     if (this.#timeline.gathering) this.#startMerging();
@@ -117,7 +118,7 @@ class EncoderScope extends CommandTarget {
     this.#stopMerging();
     device.get(OpenScopes).all.delete(this);
     encoderWork.isScopeOpen = false;
-    if (encoderWork.encoder === this.#encoder) device.get(UnsubmittedWork).all.delete(encoderWork);
+    if (!encoderWork.status) device.get(UnsubmittedWork).all.delete(encoderWork);
     const cleanUp = cleanUpOf(device, encoderWork, [this.uploads, this.uniforms]);
     // On an attached device the encoder may be submitted after the scope ends, and reads the pages then.
     if (this.#timeline.gathering) this.#frees.afterEncoders(cleanUp);
@@ -167,6 +168,7 @@ function cleanUpOf(
 ): () => void {
   return () => {
     device.get(UnsubmittedWork).all.delete(work);
-    for (const buffer of pages) buffer.recycle(true);
+    // An encoder that was forgotten may still be submitted. It should fail, and never read other bytes.
+    for (const buffer of pages) buffer.recycle(work.status?.is !== 'forgotten');
   };
 }

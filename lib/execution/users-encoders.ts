@@ -9,6 +9,7 @@ import { GUARDS } from '../device/getter-guards.js';
 import { patch } from '../device/patch.js';
 import { unwatch, watch, type Watch } from '../lifetime/finalizer.js';
 import { PendingFrees, type SubmitFence } from '../lifetime/pending-frees.js';
+import type { EncoderStatus } from './queue.js';
 
 /** An encoder is overdue after both. Either alone is normal, in a slow frame or in a fast loop. */
 const OVERDUE = { ms: 1000, submits: 60 };
@@ -24,6 +25,7 @@ interface Token {
 
 interface EncoderRecord {
   readonly fence: SubmitFence;
+  readonly status: EncoderStatus;
   readonly madeAtMs: number;
   /** The counts of submits and of frees when it was made. */
   readonly submits: number;
@@ -47,10 +49,11 @@ export class UsersEncoders {
     this.#frees = device.get(PendingFrees);
   }
 
-  add(encoder: GPUCommandEncoder): SubmitFence {
+  add(encoder: GPUCommandEncoder): EncoderStatus {
     const tokens = this.#tokens;
     const record: EncoderRecord = {
       fence: this.#frees.openForEncoder(),
+      status: { is: 'open' },
       madeAtMs: performance.now(),
       submits: this.#submits,
       frees: this.#frees.count,
@@ -70,7 +73,7 @@ export class UsersEncoders {
     this.#open.add(record);
     if (!this.#weakeningScheduled) void Promise.resolve().then(this.#weakenAll);
     this.#weakeningScheduled = true;
-    return record.fence;
+    return record.status;
   }
 
   /** Hears of every submit on the queue, just after it. */
@@ -81,6 +84,7 @@ export class UsersEncoders {
       if (!token) continue;
       const { record, encoder } = token;
       if (record.abandoned && record.frees < this.#frees.count) reportLateSubmit(encoder);
+      record.status.is = 'submitted';
       this.#close(record);
     }
     this.#abandonOverdue();
@@ -97,6 +101,7 @@ export class UsersEncoders {
 
   #close(record: EncoderRecord): void {
     if (!this.#open.delete(record)) return;
+    if (record.status.is === 'open') record.status.is = 'forgotten';
     if (record.watch) unwatch(record.watch);
     this.#frees.signal(record.fence);
   }

@@ -71,11 +71,6 @@ export class PendingFrees {
     return fence;
   }
 
-  /** Whether the encoder that has this fence is yet to be submitted. */
-  isOpen(fence: SubmitFence): boolean {
-    return this.#encoders.has(fence);
-  }
-
   /** Says that the work behind `fence` has been submitted, and runs the frees that are then due. */
   signal(fence: SubmitFence): void {
     this.#encoders.delete(fence);

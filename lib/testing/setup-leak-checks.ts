@@ -6,7 +6,7 @@ import { assertNoLeaks } from './report.js';
 import { enter } from './runners/attempt.js';
 import { followJest } from './runners/circus.js';
 import { followMocha } from './runners/mocha.js';
-import { followNodeTest } from './runners/node-test.js';
+import { followNodeTest, judgeNodeTestLast } from './runners/node-test.js';
 import { followVitest } from './runners/vitest.js';
 
 export interface LeakCheckHooks extends Omit<TrackOptions, 'device'> {
@@ -59,6 +59,7 @@ export function setupLeakChecks(hooks: LeakCheckHooks): void {
   });
 
   afterEach(function (this: HookContext | undefined) {
+    judgeNodeTestLast(arguments[0]);
     const check = checks.pop();
     check?.end();
     if (check && ![this, arguments[0] as HookContext].some(saysFailed)) assertNoLeaks(check.ledger);

@@ -15,6 +15,7 @@ import type { CommandTarget } from '../execution/command-target.js';
 import { LARGEST_KEPT_BUFFER, ScratchPool } from '../execution/scratch-pool.js';
 import type { SubmitResult } from '../execution/submit-results.js';
 import { Timeline, type SubmitListener } from '../execution/timeline.js';
+import { PendingFrees } from '../lifetime/pending-frees.js';
 import { mapBuffer, mappedRange } from './staging.js';
 import { recordNativeCopy } from './unbindable.js';
 
@@ -46,12 +47,19 @@ export class GatheredReads {
   read(source: PackedSource, target: Uint8Array): Promise<void> {
     const timeline = this.#device.get(Timeline);
     const used = this.#group?.open ? this.#group.byteLength : 0;
-    if (used + source.length * source.type.size > this.capacity) timeline.submit();
+    const frees = this.#device.get(PendingFrees);
     let read!: Promise<void>;
-    timeline.gather(() => {
-      if (!this.#group?.open) this.#group = new ReadGroup(this.#device);
-      read = this.#group.add(source, target);
-    });
+    // A deleter that ran after the submit could change the source before it is packed.
+    frees.pause();
+    try {
+      if (used + source.length * source.type.size > this.capacity) timeline.submit();
+      timeline.gather(() => {
+        if (!this.#group?.open) this.#group = new ReadGroup(this.#device);
+        read = this.#group.add(source, target);
+      });
+    } finally {
+      frees.resume();
+    }
     return read;
   }
 }

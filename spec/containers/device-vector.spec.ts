@@ -215,6 +215,27 @@ describe("when it grows while a user's encoder is open", () => {
     expect(await valuesOf(vector)).toEqual([1, 2, 3, 4, 5]);
   });
 
+  test('it keeps what was recorded, even if the device is detached meanwhile', async () => {
+    vector.reserve(3);
+    record((policy) => {
+      vector.append([3], policy);
+      attachment.dispose();
+      vector.append([4], policy);
+      submit();
+    });
+    expect(await valuesOf(vector)).toEqual([1, 2, 3, 4]);
+  });
+
+  test('after a dropped encoder, the remedy in the refusal works', async () => {
+    record((policy) => fill(vector, 7, policy));
+    expect(() => vector.append([3])).toThrow(failure('usage', 'clear() and shrinkToFit()'));
+    vector.clear();
+    vector.shrinkToFit();
+    vector.append([4, 5]);
+    vector.append([6]);
+    expect(await valuesOf(vector)).toEqual([4, 5, 6]);
+  });
+
   test('its old elements can be used before the submit', async () => {
     using seen = words(0, 0);
     record((policy) => vector.append([3], policy));
@@ -238,6 +259,26 @@ describe("when it grows while a user's encoder is open", () => {
     submit();
     expect(await valuesOf(vector)).toEqual([0, 2, 3]);
   });
+});
+
+test.each<[string, (vector) => void, number[]]>([
+  ['append', (vector) => vector.append([3]), [1, 2, 7, 8, 9, 3]],
+  ['resize', (vector) => vector.resize(4), [1, 2, 7, 8]],
+  ['reserve', (vector) => vector.reserve(4), [1, 2, 7, 8, 9]],
+  ['shrinkToFit', (vector) => vector.shrinkToFit(), [1, 2, 7, 8, 9]],
+])('a deleter that appends while %s takes a block comes first', async (name, call, expected) => {
+  using pool = new PoolResource(device);
+  using vector = vectorOf(pool, 1, 2);
+  if (name === 'shrinkToFit') vector.reserve(3);
+  using batch = new Batch(device);
+  const deleter = (buffer) => (buffer.destroy(), vector.append([7, 8, 9]));
+  {
+    using held = makeUnique(device, Uint32Array, 1, { deleter });
+    fill(held, 1, batch);
+  }
+  call(vector);
+  expect(await valuesOf(vector)).toEqual(expected);
+  expect(pool.stats.liveCount).toBe(1);
 });
 
 describe('a refused call leaves it as it was', () => {

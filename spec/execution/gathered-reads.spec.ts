@@ -133,3 +133,17 @@ describe('reads that start together on an attached device', () => {
     expect(await valuesOf(unbindable.strided(2))).toEqual([1, 3]);
   });
 });
+
+test('a read that submits a full group sees its source before any deleter runs', async () => {
+  using small = shrink(await strictDevice(), { maxBufferSize: 64 * KiB });
+  using attachment = attach(small);
+  using first = makeUnique(small, Uint8Array, 40 * KiB);
+  using second = makeUnique(small, Uint8Array, 40 * KiB);
+  const deleter = jest.fn((buffer) => (buffer.destroy(), fill(second, 9)));
+  const held = makeUnique(small, Uint8Array, 4, { deleter });
+  const reads = [first.read()];
+  held.dispose();
+  reads.push(second.read());
+  expect(deleter).toHaveBeenCalledTimes(1);
+  expect((await Promise.all(reads))[1].indexOf(9)).toBe(-1);
+});

@@ -1,6 +1,6 @@
 import { ArenaResource, Batch, copy, fill, makeUnique, PoolResource, recordInto } from 'gpu-ptr';
-import { BufferUsage, DevicePtr, LimitResource } from 'gpu-ptr';
-import { device, failure, valuesOf } from '../support/device.js';
+import { attach, BufferUsage, DevicePtr, LimitResource } from 'gpu-ptr';
+import { device, failure, valuesOf, words } from '../support/device.js';
 import { doubler } from '../support/shaders.js';
 import { spyOn } from '../support/wrappers.js';
 
@@ -168,4 +168,49 @@ test('frames reuse their scratch, and an encode callback cannot record', () => {
   using spy = spyOn(device);
   frame();
   expect([spy.count('createBuffer'), spy.count('dispatchWorkgroups')]).toEqual([0, 1]);
+});
+
+test('a scope inside an encode() callback is refused once, and holds no later free', () => {
+  using owner = words(0);
+  {
+    using batch = new Batch(device);
+    const callback = (encoder) => {
+      using policy = recordInto(device, encoder);
+      fill(owner, 1, policy);
+    };
+    expect(() => batch.encode(callback)).toThrow(failure('usage', 'encode()'));
+  }
+  const deleter = jest.fn((buffer) => buffer.destroy());
+  makeUnique(device, Uint8Array, 4, { deleter }).dispose();
+  expect(deleter).toHaveBeenCalledTimes(1);
+});
+
+describe('under attach, between the end of a scope and its submit', () => {
+  test('staging that it uses cannot be mapped, which would void the submit', async () => {
+    using attachment = attach(device);
+    using source = words(5);
+    using staging = makeUnique(device, Uint32Array, 1, { staging: 'download' });
+    const { policy, finish } = scope();
+    copy(source, staging, policy);
+    policy.dispose();
+    expect(() => staging.read()).toThrow(failure('usage', 'an unsubmitted encoder'));
+    expect(() => staging.mapAsync()).toThrow(failure('usage', 'an unsubmitted encoder'));
+    finish();
+    expect(await valuesOf(staging)).toEqual([5]);
+  });
+
+  test("a detach fails that submit, whose upload would otherwise be another's bytes", async () => {
+    using a = words(0);
+    using b = words(0);
+    const attachment = attach(device);
+    const { policy, finish } = scope();
+    copy([1], a, policy);
+    policy.dispose();
+    attachment.dispose();
+    copy([9], b);
+    device.pushErrorScope('validation');
+    finish();
+    expect((await device.popErrorScope()).message).toContain('destroyed');
+    expect([await valuesOf(a), await valuesOf(b)]).toEqual([[0], [9]]);
+  });
 });

@@ -115,6 +115,18 @@ describe('a large read', () => {
     expect((await read).indexOf(0)).toBe(-1);
   });
 
+  test('two of them are both saved, though saving the first runs a deleter that writes', async () => {
+    using owner = makeUnique(device, data);
+    using batch = new Batch(device);
+    const deleter = (buffer) => (buffer.destroy(), fill(tail(owner), 9));
+    const held = makeUnique(device, Uint32Array, 1, { deleter });
+    const reads = [owner.read(), owner.read()];
+    fill(held, 1, batch);
+    held.dispose();
+    void owner.buffer;
+    expect(await Promise.all(reads.map(isRight))).toEqual([true, true]);
+  });
+
   const pipeline = () => {
     const code = `@group(0) @binding(0) var<storage, read_write> words: array<u32>;
       @compute @workgroup_size(1) fn main() { words[0] = 9; }`;

@@ -15,6 +15,7 @@ interface NodeTestContext {
 }
 
 const names = new WeakMap<Attempt, string>();
+const verdicts = new WeakMap<NodeTestContext, () => void>();
 let followsCalls = false;
 
 /** The attempt of the test whose `beforeEach` is running, if it is node:test that called the hook. */
@@ -27,6 +28,28 @@ export function followNodeTest(argument: unknown): Attempt | undefined {
   return runningAttempt(context.signal) ?? begin(context);
 }
 
+/**
+ * Call it in `afterEach`. It makes the verdict the test's last `after` hook, and keeps it last. That
+ * cannot wait until those hooks run, since Node 22.12 ignores one that is added by then.
+ */
+export function judgeNodeTestLast(argument: unknown): void {
+  const context = argument as NodeTestContext;
+  const verdict = verdicts.get(context);
+  if (!verdict) return;
+  verdicts.delete(context);
+  const after = context.after.bind(context);
+  let added = 0;
+  const addVerdict = (): void => {
+    const place = ++added;
+    after(() => place === added && verdict());
+  };
+  addVerdict();
+  patch(context, 'after', (original) => (...args) => {
+    original.apply(context, args);
+    addVerdict();
+  });
+}
+
 function begin(context: NodeTestContext): Attempt {
   const attempt = new Attempt(context.signal, markOverlap(context));
   names.set(attempt, context.fullName);
@@ -36,12 +59,10 @@ function begin(context: NodeTestContext): Attempt {
     skipped = true;
     return skip.apply(context, args);
   });
-  const judge = (): void => {
+  verdicts.set(context, () => {
     const leak = attempt.end(!context.error && !skipped);
     if (leak) throw leak;
-  };
-  // A hook that is added while the hooks run comes after all that the test has added.
-  context.after(() => context.after(judge));
+  });
   context.signal.addEventListener('abort', () => attempt.end(false));
   return attempt;
 }
