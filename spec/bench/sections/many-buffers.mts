@@ -1,11 +1,14 @@
 // Small operations that each have a buffer of their own, as the uniforms of a scene's meshes do.
 import { BufferUsage, copy, makeUnique } from 'gpu-ptr';
+import { rawBuffer } from '../by-hand.mjs';
 import { inBatch, inOneEncoder, onQueue, type Step } from '../frame.mjs';
 import { mustHold, noise, noiseWord, split, SPOILED } from '../harness/host-checks.mjs';
 import type { Bench, Contender, Row } from '../harness/rows.mjs';
 import { counted } from '../harness/units.mjs';
+import { mergedKernel } from '../merged-kernel.mjs';
 
 const SIZE = 256;
+const FIXED_KERNEL = 'a kernel written for these buffers';
 
 /** Makes `count` buffers, and different bytes for each of them to receive. */
 function scene({ own }: Bench, device: GPUDevice, count: number) {
@@ -18,12 +21,9 @@ function scene({ own }: Bench, device: GPUDevice, count: number) {
   const outcome = mustHold(device, buffers, data);
   const upload: Step = (at, policy) => copy(pieces[at], pointers[at], policy);
   const write: Step = (at) => queue.writeBuffer(buffers[at], 0, pieces[at]);
-  const by = (frame, step): Contender => ({
-    ...outcome,
-    operations: count,
-    run: frame(device, count, step),
-  });
-  return { device, data, pieces, pointers, buffers, upload, write, by };
+  const running = (run: () => void): Contender => ({ ...outcome, operations: count, run });
+  const by = (frame, step) => running(frame(device, count, step));
+  return { device, data, pieces, pointers, buffers, upload, write, running, by };
 }
 
 type Scene = ReturnType<typeof scene>;
@@ -42,8 +42,20 @@ export function manyBuffers(bench: Bench): Row[] {
     theirs: plain.by(onQueue, plain.write),
     target: { node: 1.5, chromium: 0.7 },
   };
+
+  const gathered = new Uint8Array(count * SIZE);
+  const page = bench.own(rawBuffer(plain.device, gathered.length));
+  const scatter = mergedKernel(plain.device, page, plain.buffers);
+  const byKernel = plain.running(() => {
+    plain.pieces.forEach((piece, at) => gathered.set(piece, at * SIZE));
+    plain.device.queue.writeBuffer(page, 0, gathered);
+    scatter();
+  });
+
+  const batched = { work: `${work}, in a batch`, ours: plain.by(inBatch, plain.upload) };
   return [
-    { work: `${work}, in a batch`, ours: plain.by(inBatch, plain.upload), ...against },
+    { ...batched, ...against },
+    { ...batched, baseline: FIXED_KERNEL, theirs: byKernel },
     { work: `${work}, attached`, ours: attached.by(onQueue, attached.upload), ...against },
   ];
 }
@@ -85,6 +97,7 @@ export function manyPairs(bench: Bench): Row[] {
     const sources = pieces.map((piece) => bench.own(makeUnique(device, piece)));
     const sourceBuffers = sources.map(({ buffer }) => buffer);
     return {
+      sourceBuffers,
       copy: (at, policy) => copy(sources[at], pointers[at], policy),
       native: (at, encoder) =>
         encoder.copyBufferToBuffer(sourceBuffers[at], 0, buffers[at], 0, SIZE),
@@ -97,8 +110,11 @@ export function manyPairs(bench: Bench): Row[] {
     theirs: plain.by(inOneEncoder, onPlain.native),
     target: { node: 1.3, chromium: 0.6 },
   };
+  const byKernel = plain.running(mergedKernel(plain.device, onPlain.sourceBuffers, plain.buffers));
+  const batched = { work: `${work}, in a batch`, ours: plain.by(inBatch, onPlain.copy) };
   return [
-    { work: `${work}, in a batch`, ours: plain.by(inBatch, onPlain.copy), ...against },
+    { ...batched, ...against },
+    { ...batched, baseline: FIXED_KERNEL, theirs: byKernel },
     { work: `${work}, attached`, ours: attached.by(onQueue, onAttached.copy), ...against },
   ];
 }
