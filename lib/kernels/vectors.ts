@@ -31,7 +31,17 @@ function planBodyAndEdges({ from, to }: Copy, planner: Planner): void {
   // Both edges fit in one layout: the end of one row and the start of the next, with the body between.
   const width = 2 * VEC4;
   const edges = ({ byteOffset, byteLength }: Layout): Layout =>
-    new Layout(1, byteOffset, byteLength - bodyBytes, 1, width, width + bodyBytes, width - head);
+    head === 0
+      ? new Layout(1, byteOffset + bodyBytes, byteLength - bodyBytes)
+      : new Layout(
+          1,
+          byteOffset,
+          byteLength - bodyBytes,
+          1,
+          width,
+          width + bodyBytes,
+          width - head,
+        );
   planner.plan({ from: edges(from), to: edges(to), conversion: null });
 }
 
