@@ -4,7 +4,7 @@
 // another's words, so any order will do. The short ranges of each level are then merged into tables,
 // however far apart they were called.
 
-import { KiB } from '../core/alignment.js';
+import { THRESHOLDS } from '../core/thresholds.js';
 import type { DeviceBuffer } from '../device/device-buffer.js';
 import type { Command } from './command.js';
 import { sortIntoLevels, type Levels } from './levels.js';
@@ -18,7 +18,7 @@ export type Step = Command | RangeTable;
  * used again and again. One workgroup can work through it in turn. That takes a kernel of its own,
  * which a short chain does not repay.
  */
-const CHAIN = { minLevels: 32, maxRangesPerLevel: 2, maxRangeBytes: 8 * KiB };
+const CHAIN = { minLevels: 32, maxRangesPerLevel: 2, maxRangeBytes: THRESHOLDS.chainLink };
 
 export function schedule(commands: readonly Command[], limits: TableLimits): readonly Step[] {
   if (commands.length <= 1) return commands;

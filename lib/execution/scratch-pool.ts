@@ -1,6 +1,7 @@
 import { Allocation } from '../commands/region.js';
 import { KiB, MiB, powerOfTwoAtLeast, roundUp, WORD } from '../core/alignment.js';
 import { DEVICE_USAGE } from '../core/buffer-usage.js';
+import { THRESHOLDS } from '../core/thresholds.js';
 import { Caches } from '../device/caches.js';
 import { DeviceBuffer } from '../device/device-buffer.js';
 import type { DeviceState } from '../device/device-state.js';
@@ -16,7 +17,7 @@ export const MAX_STAGING_IN_FLIGHT = 32 * MiB;
 const MAX_IDLE_BUFFERS = 256;
 const SMALLEST_BUFFER = 4 * KiB;
 /** A larger buffer is made to measure, and destroyed after one use. */
-export const LARGEST_KEPT_BUFFER = 16 * MiB;
+export const LARGEST_KEPT_BUFFER = THRESHOLDS.scratchChunk;
 
 /** The library's own scratch and staging buffers, kept between operations. */
 export class ScratchPool {

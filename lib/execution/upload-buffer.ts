@@ -4,22 +4,15 @@
 
 import type { PassEncoder, UniformAllocator, UniformSlot } from '../commands/pass-encoder.js';
 import { Region } from '../commands/region.js';
-import { KiB, MiB, roundDown, roundUp, VEC4, WORD } from '../core/alignment.js';
+import { roundDown, roundUp, VEC4, WORD } from '../core/alignment.js';
 import { BufferUsage } from '../core/buffer-usage.js';
 import { UINT32, UINT8, type AnyArray, type ElementInfo } from '../core/element-types.js';
 import { Layout } from '../core/layout.js';
+import { THRESHOLDS } from '../core/thresholds.js';
 import type { DeviceState } from '../device/device-state.js';
 import { StagedPage, WrittenPage, type Page } from './pages.js';
 
-const SMALL_PAGE = 64 * KiB;
-const LARGE_PAGE = 4 * MiB;
-/**
- * The parts in which a long upload goes by `writeBuffer`, each submitted at once. Dawn carries a write
- * through a ring of 4 MiB and pins new memory for whatever does not fit, so in Node parts of half that go
- * almost three times as fast. In Chromium a write first crosses to another process, and there parts of
- * 4 MiB go about 1.5 times as fast as smaller ones.
- */
-const UNSTAGED_PART = ('isSecureContext' in globalThis ? 4 : 2) * MiB;
+const { page: SMALL_PAGE, stagedPart: LARGE_PAGE, writtenPart: UNSTAGED_PART } = THRESHOLDS;
 
 // Lacking COPY_SRC keeps pages apart from other scratch in the pool. Unsubmitted commands may still
 // use that scratch, and `writeBuffer` would overtake them.

@@ -1,8 +1,9 @@
 // The contract of a kernel. To add one, write a file that exports a `Kernel`, and list it in plan.ts.
 
-import { KiB, VEC4 } from '../core/alignment.js';
+import { VEC4 } from '../core/alignment.js';
 import type { ElementInfo } from '../core/element-types.js';
 import type { Layout } from '../core/layout.js';
+import { THRESHOLDS } from '../core/thresholds.js';
 import type { Limits } from '../device/limits.js';
 import type { CopyShader } from './copy-shader.js';
 
@@ -48,5 +49,5 @@ export function commonUnit({ from, to }: Copy): number {
 
 /** Whether a fast kernel for the body, with more dispatches for the edges, beats one slow kernel. */
 export function isLong({ to }: Copy, { windowSize }: PlanLimits): boolean {
-  return to.byteLength >= Math.min(64 * KiB, windowSize / 2);
+  return to.byteLength >= Math.min(THRESHOLDS.longCopy, windowSize / 2);
 }

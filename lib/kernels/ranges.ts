@@ -4,8 +4,9 @@
 import type { PassEncoder } from '../commands/pass-encoder.js';
 import { NO_SOURCE, tableBytes, type RangeTable } from '../commands/ranges.js';
 import type { Region } from '../commands/region.js';
-import { KiB, roundDown, VEC4, WORD } from '../core/alignment.js';
+import { roundDown, VEC4, WORD } from '../core/alignment.js';
 import { BufferUsage } from '../core/buffer-usage.js';
+import { THRESHOLDS } from '../core/thresholds.js';
 import type { DeviceBuffer } from '../device/device-buffer.js';
 import type { DeviceState } from '../device/device-state.js';
 import type { Limits } from '../device/limits.js';
@@ -14,8 +15,6 @@ import { BindGroups } from './bind-groups.js';
 import { hasImmediates } from './copy-shader.js';
 import { Pipelines, type BindingType, type Shader } from './pipelines.js';
 
-/** A longer copy is worth a dispatch of its own. */
-const LONGEST_RANGE = 64 * KiB;
 const ROW_WORDS = VEC4 / WORD;
 /** How many words each invocation takes of a long row. More workgroups take the rest. */
 const TURNS = 4;
@@ -30,7 +29,7 @@ export function isRange({ buffer, layout }: Region): boolean {
   const end = byteOffset + byteLength;
   // The first test of the last pair spares the usual case a division.
   return (
-    byteLength <= LONGEST_RANGE &&
+    byteLength <= THRESHOLDS.range &&
     layout.packed &&
     (end <= windowSize || end <= roundDown(byteOffset, windowSize) + windowSize)
   );

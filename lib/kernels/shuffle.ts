@@ -5,14 +5,13 @@
 // shader as constants. Each invocation then makes one `vec4u` of the destination with a few loads and
 // shifts. That takes a shader for each shape, so it is used only where the planner says it is ready.
 
-import { KiB, roundDown, roundUp, VEC4, WORD } from '../core/alignment.js';
+import { roundDown, roundUp, VEC4, WORD } from '../core/alignment.js';
 import { Layout } from '../core/layout.js';
+import { THRESHOLDS } from '../core/thresholds.js';
 import { conversion as conversionWgsl } from './conversion.wgsl.js';
 import { CopyShader } from './copy-shader.js';
 import type { Conversion, Copy, Kernel, Planner } from './kernel.js';
 
-/** Below this, a copy takes no longer than the dispatch itself with any kernel. */
-const SHORTEST = 256 * KiB;
 /** The most vectors that a period writes, and that one invocation loads. These bound the shader. */
 const MAX_PHASES = 8;
 const MAX_LOADS = 9;
@@ -64,7 +63,7 @@ interface Shape {
 }
 
 function shapeOf({ from, to, conversion }: Copy): Shape | null {
-  if (Math.max(from.byteLength, to.byteLength) < SHORTEST) return null;
+  if (Math.max(from.byteLength, to.byteLength) < THRESHOLDS.shuffle) return null;
   const [sourcePeriod, destinationPeriod] = [periodOf(from), periodOf(to)];
   const period = (sourcePeriod / gcd(sourcePeriod, destinationPeriod)) * destinationPeriod;
   const phaseCount = (to.addressOf(period) - to.byteOffset) / VEC4;

@@ -9,6 +9,7 @@ import { Region, type Allocation } from '../commands/region.js';
 import { roundUp, WORD } from '../core/alignment.js';
 import { BufferUsage, DEVICE_USAGE, DOWNLOAD_USAGE } from '../core/buffer-usage.js';
 import { writeBytes } from '../core/host-data.js';
+import { THRESHOLDS } from '../core/thresholds.js';
 import type { DeferredRead, DeviceBuffer } from '../device/device-buffer.js';
 import { unmap } from '../device/unmap.js';
 import type { Operation } from '../execution/command-target.js';
@@ -23,9 +24,9 @@ import { recordCopy } from './record-copy.js';
 import { mapBuffer, mappedRange, readStaging } from './staging.js';
 import { recordNativeCopy } from './unbindable.js';
 
-const PIECES_IN_FLIGHT = 4;
+const PIECE_BYTES = THRESHOLDS.readPiece;
 /** Derived, so that a snapshot which the scratch pool keeps is used up in a single submit. */
-const PIECE_BYTES = LARGEST_KEPT_BUFFER / PIECES_IN_FLIGHT;
+const PIECES_IN_FLIGHT = LARGEST_KEPT_BUFFER / PIECE_BYTES;
 
 /** Packs a region, as it is at this point of the timeline, into `target`, and then calls `result`. */
 export function download<T>(source: Region, target: Uint8Array, result: () => T): Promise<T> {
