@@ -2,10 +2,15 @@
 // for the document's whole life, and sends Node what that sees. The build makes one script of it.
 
 import { patch } from '../device/patch.js';
-import { Check } from '../testing/check.js';
-import { Holder, Ledger, type Holding, type Memory } from '../testing/ledger.js';
-import { followLibraryMemory } from '../testing/library-memory.js';
-import { AGENT, BINDING, type Agent, type HoldingRecord } from './protocol.js';
+import { Check } from '../testing/tracker/check.js';
+import {
+  OwnerRecord,
+  Ledger,
+  type LiveAllocation,
+  type Memory,
+} from '../testing/tracker/ledger.js';
+import { followLibraryMemory } from '../testing/tracker/library-memory.js';
+import { AGENT, BINDING, type Agent, type AllocationRecord } from './protocol.js';
 import type { LibraryEvent, MemoryEvent, MemoryRecord, Message } from './protocol.js';
 
 /** A ledger that passes its events on, and keeps no history of its own. */
@@ -50,8 +55,8 @@ class ReportingLedger extends Ledger implements Agent {
   }
 
   #send(withSnapshot: boolean): Promise<void> {
-    const holdings = withSnapshot
-      ? [...this.unfreed(), ...this.kept()].map((holding) => this.#holdingRecord(holding))
+    const allocations = withSnapshot
+      ? [...this.unfreed(), ...this.kept()].map((allocation) => this.#allocationRecord(allocation))
       : null;
     const message: Message = {
       isFirst: this.#isFirst,
@@ -60,7 +65,7 @@ class ReportingLedger extends Ledger implements Agent {
       stacks: [...this.#stacks.keys()],
       events: this.#events,
       libraryEvents: this.libraryEvents.splice(0),
-      snapshot: holdings && { lastSerial: Holder.count, holdings },
+      snapshot: allocations && { lastSerial: OwnerRecord.count, allocations },
     };
     this.#stacks = new Map();
     this.#events = [];
@@ -70,7 +75,7 @@ class ReportingLedger extends Ledger implements Agent {
     return report(JSON.stringify(message));
   }
 
-  #holdingRecord([{ serial, kind, stack }, memory]: Holding): HoldingRecord {
+  #allocationRecord([{ serial, kind, stack }, memory]: LiveAllocation): AllocationRecord {
     return { serial, kind, stack: this.#stackIndex(stack), memory: this.#memoryRecord(memory) };
   }
 

@@ -1,8 +1,8 @@
 // Node's picture of one document in a watched page. It turns the agent's records back into those
 // of a ledger, with mapped stacks, so that a page's reports are made by the same code as any other.
 
-import { Holder, Memory, type Holding } from '../testing/ledger.js';
-import { IDLE, SCRATCH } from '../testing/memory-profile.js';
+import { OwnerRecord, Memory, type LiveAllocation } from '../testing/tracker/ledger.js';
+import { IDLE, SCRATCH } from '../testing/tracker/memory-profile.js';
 import type { LibraryEvent, MemoryRecord, Message, Snapshot } from './protocol.js';
 import { StackMapper, type Load } from './source-maps.js';
 
@@ -12,9 +12,9 @@ export type OnMemory = (memory: Memory, isLive: boolean, time: number) => void;
 export class PageDocument {
   hasWebGpu = false;
   hasDevice = false;
-  /** What the latest snapshot held. A holder or a memory is the same object in each snapshot. */
-  holdings: readonly Holding[] = [];
-  /** The page's serial of the last holder that was made before the latest snapshot. */
+  /** What the latest snapshot held. An owner or a memory is the same object in each snapshot. */
+  allocations: readonly LiveAllocation[] = [];
+  /** The page's serial of the last owner that was made before the latest snapshot. */
   lastSerial = 0;
   readonly #mapper: StackMapper;
   readonly #onMemory: OnMemory;
@@ -23,7 +23,7 @@ export class PageDocument {
   readonly #live = new Map<number, Memory>();
   /** The records of the latest snapshot, by the page's numbers. */
   #memories = new Map<number, Memory>();
-  #holders = new Map<number, Holder>();
+  #owners = new Map<number, OwnerRecord>();
 
   constructor(load: Load, onMemory: OnMemory, onLibrary: (event: LibraryEvent) => void) {
     this.#mapper = new StackMapper(load);
@@ -51,12 +51,10 @@ export class PageDocument {
     if (snapshot) this.#takeSnapshot(snapshot, mapped);
   }
 
-  /** The holdings whose holders were made after the one with this serial. */
-  holdingsAfter(serial: number): Holding[] {
-    const newer = new Set(
-      [...this.#holders].flatMap(([at, holder]) => (at > serial ? holder : [])),
-    );
-    return this.holdings.filter(([holder]) => newer.has(holder));
+  /** The allocations whose owners were made after the one with this serial. */
+  allocationsAfter(serial: number): LiveAllocation[] {
+    const newer = new Set([...this.#owners].flatMap(([at, owner]) => (at > serial ? owner : [])));
+    return this.allocations.filter(([owner]) => newer.has(owner));
   }
 
   /** The browser frees all that a document had when it goes. */
@@ -66,7 +64,7 @@ export class PageDocument {
       const bytes = this.#libraryBytes[series];
       if (bytes > 0) this.#changeLibrary([time, series, -bytes]);
     }
-    this.holdings = [];
+    this.allocations = [];
   }
 
   #changeLibrary(event: LibraryEvent): void {
@@ -81,16 +79,16 @@ export class PageDocument {
     if (memory) this.#onMemory(memory, false, time);
   }
 
-  #takeSnapshot({ lastSerial, holdings }: Snapshot, stacks: readonly string[]): void {
-    const [holders, memories] = [new Map<number, Holder>(), new Map<number, Memory>()];
-    this.holdings = holdings.map(({ serial, kind, stack, memory: record }) => {
-      const holder = this.#holders.get(serial) ?? new Holder(kind, stacks[stack]!, []);
+  #takeSnapshot({ lastSerial, allocations }: Snapshot, stacks: readonly string[]): void {
+    const [owners, memories] = [new Map<number, OwnerRecord>(), new Map<number, Memory>()];
+    this.allocations = allocations.map(({ serial, kind, stack, memory: record }) => {
+      const owner = this.#owners.get(serial) ?? new OwnerRecord(kind, stacks[stack]!, []);
       const memory = memories.get(record.id) ?? this.#memoryOf(record, stacks);
-      holders.set(serial, holder);
+      owners.set(serial, owner);
       memories.set(record.id, memory);
-      return [holder, memory];
+      return [owner, memory];
     });
-    [this.#holders, this.#memories, this.lastSerial] = [holders, memories, lastSerial];
+    [this.#owners, this.#memories, this.lastSerial] = [owners, memories, lastSerial];
   }
 
   #memoryOf(record: MemoryRecord, stacks: readonly string[]): Memory {

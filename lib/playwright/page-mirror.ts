@@ -4,7 +4,7 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Frame, Page } from 'playwright-core';
-import { Ledger, type Memory } from '../testing/ledger.js';
+import { Ledger, type Memory } from '../testing/tracker/ledger.js';
 import { loadText } from './load-text.js';
 import { PageDocument } from './page-document.js';
 import { AGENT, BINDING, type LibraryEvent, type Message } from './protocol.js';
@@ -58,7 +58,7 @@ export class PageMirror {
     ledger.close();
   }
 
-  /** Brings each document's holdings up to date, once the app has finished the frame it is in. */
+  /** Brings each document's allocations up to date, once the app has finished the frame it is in. */
   async update(): Promise<void> {
     await this.#waitForFrame();
     await this.#snapshot(this.page.mainFrame());

@@ -2,8 +2,8 @@
 // each distinct stack once.
 
 import type { Leak } from '../core/errors.js';
-import type { HolderKind } from '../testing/ledger.js';
-import type { LibrarySeries } from '../testing/memory-profile.js';
+import type { OwnerKind } from '../testing/tracker/ledger.js';
+import type { LibrarySeries } from '../testing/tracker/memory-profile.js';
 
 /** The name of the function, in the page, that passes a `Message` to Node. */
 export const BINDING = '__gpuPtrReport';
@@ -21,9 +21,9 @@ export interface MemoryRecord extends Omit<Leak, 'stack'> {
   readonly deviceDestroyed: boolean;
 }
 
-export interface HoldingRecord {
+export interface AllocationRecord {
   readonly serial: number;
-  readonly kind: HolderKind;
+  readonly kind: OwnerKind;
   readonly stack: number;
   readonly memory: MemoryRecord;
 }
@@ -35,9 +35,9 @@ export type MemoryEvent = readonly [time: number, memory: MemoryRecord | number]
 export type LibraryEvent = readonly [time: number, series: LibrarySeries, change: number];
 
 export interface Snapshot {
-  /** The serial of the latest holder. */
+  /** The serial of the latest owner. */
   readonly lastSerial: number;
-  readonly holdings: readonly HoldingRecord[];
+  readonly allocations: readonly AllocationRecord[];
 }
 
 export interface Message {

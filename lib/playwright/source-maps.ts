@@ -2,7 +2,7 @@
 
 import { SourceMap, type SourceMapPayload, type SourceMapping } from 'node:module';
 import { unescape } from 'node:querystring';
-import { isUsers, withPackage } from '../testing/stacks.js';
+import { isUsers, withPackage } from '../testing/stacks/frames.js';
 
 /** A frame with an address, as V8 writes it or as the other engines do. */
 const FRAME = /^(?:\s+at (?:async )?(?:(.*?) \()?|(.*?)@)([a-z][\w+.-]*:.+?):(\d+):(\d+)\)?$/;

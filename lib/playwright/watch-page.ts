@@ -2,14 +2,14 @@ import type { Page } from 'playwright-core';
 import { checkFunction, hasMethod, wrongType } from '../core/checks.js';
 import { fail } from '../core/errors.js';
 import { checkOptions } from '../core/options.js';
-import { assertNoGrowth, checkRounds, runRounds } from '../testing/check-growth.js';
-import type { CheckGrowthOptions } from '../testing/check-growth.js';
-import { assertPeakWithin, checkMaxPeakBytes } from '../testing/check-leaks.js';
-import type { CheckLeaksOptions } from '../testing/check-leaks.js';
-import { toHtml } from '../testing/html.js';
-import { notIgnored, type Holding, type Ledger } from '../testing/ledger.js';
-import { checkTrackOptions, type TrackOptions } from '../testing/options.js';
-import { leakError } from '../testing/report.js';
+import { assertNoGrowth, checkRounds, runRounds } from '../testing/checks/check-growth.js';
+import type { CheckGrowthOptions } from '../testing/checks/check-growth.js';
+import { assertPeakWithin, checkMaxPeakBytes } from '../testing/checks/check-leaks.js';
+import type { CheckLeaksOptions } from '../testing/checks/check-leaks.js';
+import { toHtml } from '../testing/report/html/page.js';
+import { notIgnored, type LiveAllocation, type Ledger } from '../testing/tracker/ledger.js';
+import { checkTrackOptions, type TrackOptions } from '../testing/tracker/options.js';
+import { leakError } from '../testing/report/leak-error.js';
 import { PageMirror } from './page-mirror.js';
 import { WorkerProbes } from './workers.js';
 
@@ -90,7 +90,8 @@ class PageChecks implements WatchedPage {
     checkOptions(options, ['ignore', 'strict', 'warmUp', 'runs']);
     const rounds = checkRounds(options);
     const wanted = checkTrackOptions(options);
-    const measure = async (): Promise<Holding[]> => counting(await this.#holdings(), wanted);
+    const measure = async (): Promise<LiveAllocation[]> =>
+      counting(await this.#allocations(), wanted);
     return (async () => {
       await this.#mirror.update();
       assertNoGrowth(await this.#seeingAll(() => runRounds(step, rounds, measure)), rounds);
@@ -104,10 +105,10 @@ class PageChecks implements WatchedPage {
   }
 
   async toHtml(): Promise<string> {
-    const holdings = counting(await this.#holdings(), {}).filter(isUnfreed);
+    const allocations = counting(await this.#allocations(), {}).filter(isUnfreed);
     const ledger = this.#whole;
     ledger.held.clear();
-    for (const [holder, memory] of holdings) ledger.held.set(holder, memory);
+    for (const [owner, memory] of allocations) ledger.held.set(owner, memory);
     ledger.count(0);
     return toHtml(ledger);
   }
@@ -126,16 +127,16 @@ class PageChecks implements WatchedPage {
       await mirror.update();
       return value;
     }).finally(() => mirror.close(ledger));
-    const made = mirror.documents.flatMap((each) => each.holdingsAfter(serials.get(each) ?? 0));
+    const made = mirror.documents.flatMap((each) => each.allocationsAfter(serials.get(each) ?? 0));
     const leaks = counting(made, options).filter(isUnfreed);
     if (leaks.length > 0) throw leakError(leaks);
     assertPeakWithin(ledger, maxPeakBytes);
     return result;
   }
 
-  async #holdings(): Promise<Holding[]> {
+  async #allocations(): Promise<LiveAllocation[]> {
     await this.#mirror.update();
-    return this.#mirror.documents.flatMap(({ holdings }) => holdings);
+    return this.#mirror.documents.flatMap(({ allocations }) => allocations);
   }
 
   /**
@@ -171,15 +172,18 @@ function whyNoDevice({ page, documents }: PageMirror): string {
 }
 
 /** The agent's check is always strict, and ignores nothing. */
-function counting(holdings: readonly Holding[], { ignore, strict }: TrackOptions): Holding[] {
-  const onlyIfStrict = ([, { kind, label }]: Holding): boolean =>
+function counting(
+  allocations: readonly LiveAllocation[],
+  { ignore, strict }: TrackOptions,
+): LiveAllocation[] {
+  const onlyIfStrict = ([, { kind, label }]: LiveAllocation): boolean =>
     kind === 'resource' || (kind === 'policy' && label === 'Batch');
   return notIgnored(
-    holdings.filter((holding) => strict || !onlyIfStrict(holding)),
+    allocations.filter((allocation) => strict || !onlyIfStrict(allocation)),
     ignore,
   );
 }
 
-function isUnfreed([{ kind }]: Holding): boolean {
+function isUnfreed([{ kind }]: LiveAllocation): boolean {
   return kind !== 'kept';
 }

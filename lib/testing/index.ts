@@ -5,9 +5,13 @@
 
 /// <reference lib="dom" preserve="true" />
 
-export { checkGrowth, type CheckGrowthOptions } from './check-growth.js';
-export { checkAllocationFailures, checkLeaks, type CheckLeaksOptions } from './check-leaks.js';
-export { ignoreLeak } from './ignore-leak.js';
-export type { TrackOptions } from './options.js';
-export { setupLeakChecks, type LeakCheckHooks } from './setup-leak-checks.js';
-export { trackMemory, type MemoryTracker } from './track-memory.js';
+export { checkGrowth, type CheckGrowthOptions } from './checks/check-growth.js';
+export {
+  checkAllocationFailures,
+  checkLeaks,
+  type CheckLeaksOptions,
+} from './checks/check-leaks.js';
+export { ignoreLeak } from './checks/ignore-leak.js';
+export type { TrackOptions } from './tracker/options.js';
+export { setupLeakChecks, type LeakCheckHooks } from './runners/setup-leak-checks.js';
+export { trackMemory, type MemoryTracker } from './checks/track-memory.js';

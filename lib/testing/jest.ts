@@ -3,8 +3,8 @@
  */
 
 import { fail } from '../core/errors.js';
-import { Check } from './check.js';
-import { assertNoLeaks } from './report.js';
+import { Check } from './tracker/check.js';
+import { assertNoLeaks } from './report/leak-error.js';
 import { responsibleAttempt, stopFollowing } from './runners/attempt.js';
 import { circusState, followConcurrent, followJest, runLast, testsIn } from './runners/circus.js';
 

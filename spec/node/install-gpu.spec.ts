@@ -1,8 +1,8 @@
 // No device is opened for the whole file, since that would define WebGPU's globals for good.
 import { makeUnique } from 'gpu-ptr';
 import { installGpu, openDevice } from 'gpu-ptr/node';
-import { Check } from '../../lib/testing/check.js';
-import { assertNoLeaks } from '../../lib/testing/report.js';
+import { Check } from '../../lib/testing/tracker/check.js';
+import { assertNoLeaks } from '../../lib/testing/report/leak-error.js';
 
 const requestDevice = async (descriptor?) =>
   (await navigator.gpu.requestAdapter()).requestDevice(descriptor);

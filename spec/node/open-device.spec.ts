@@ -66,7 +66,7 @@ describe('with no driver and no SwiftShader to be found', () => {
   };
   afterAll(() => rmSync(cache, { recursive: true }));
 
-  test('openDevice rejects with the command that mends it', () => {
+  test('openDevice rejects with the command that fixes it', () => {
     const open =
       "require('gpu-ptr/node').openDevice().catch((e) => console.log(e.code, e.message))";
     expect(bare('', open).stdout).toMatch(/^no-adapter .*npx gpu-ptr setup/);

@@ -64,7 +64,7 @@ describe('in a worker thread', () => {
     },
   );
 
-  // When this fails, Dawn has been mended, and docs/setup.md can drop its warning.
+  // When this fails, Dawn has been fixed, and docs/setup.md can drop its warning.
   test('Dawn aborts the process without synchronize', () => {
     const { status, stdout } = node([WORKER, 'throw'], { env });
     // A process that a signal ended has no status.

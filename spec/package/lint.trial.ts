@@ -69,13 +69,13 @@ describe.each([
     const reports = lint();
     expect(reports.map(({ line, ruleId }) => [line, ruleId])).toEqual(REPORTS);
 
-    const mended = reports
+    const fixed = reports
       .flatMap(({ suggestions = [] }) => suggestions)
       .reduceRight(
         (code, { fix: { range, text } }) => code.slice(0, range[0]) + text + code.slice(range[1]),
         MISTAKES,
       );
-    project.write('mistakes.ts', mended);
+    project.write('mistakes.ts', fixed);
     expect(lint().map(({ line, ruleId }) => [line, ruleId])).toEqual([REPORTS[1]]);
     expect(project.run('npx', '--no', '--', 'tsc')).toBe('');
   });

@@ -2,10 +2,10 @@
 // followed through promises and timers. Code that belongs to no test, such as a frame loop that
 // `beforeAll` started, is taken to work for the serial test that is running.
 
-import { newStorage } from '../async-scope.js';
-import { Check, type CheckOptions } from '../check.js';
-import { notIgnored } from '../ledger.js';
-import { leakError } from '../report.js';
+import { newStorage } from '../tracker/async-scope.js';
+import { Check, type CheckOptions } from '../tracker/check.js';
+import { notIgnored } from '../tracker/ledger.js';
+import { leakError } from '../report/leak-error.js';
 
 const origins = newStorage<Attempt | undefined>();
 /** By the object that stands for the test in its runner. A subtest comes after its parent. */

@@ -3,7 +3,7 @@
 
 import { hasMethod } from '../../core/checks.js';
 import { patch } from '../../device/patch.js';
-import { asyncHooks } from '../async-scope.js';
+import { asyncHooks } from '../tracker/async-scope.js';
 import { Attempt, runAs, runningAttempt, runningAttempts } from './attempt.js';
 
 interface NodeTestContext {

@@ -1,0 +1,80 @@
+import { checkFunction } from '../../core/checks.js';
+import { checkOptions } from '../../core/options.js';
+import { Check } from '../tracker/check.js';
+import { checkTrackOptions, type TrackOptions } from '../tracker/options.js';
+import { assertNoLeaks } from '../report/leak-error.js';
+import { enter } from './attempt.js';
+import { followJest } from './circus.js';
+import { followMocha } from './mocha.js';
+import { followNodeTest, judgeNodeTestLast } from './node-test.js';
+import { followVitest } from './vitest.js';
+
+export interface LeakCheckHooks extends Omit<TrackOptions, 'device'> {
+  readonly beforeEach: (hook: () => void) => unknown;
+  readonly afterEach: (hook: () => void) => unknown;
+  /**
+   * A device to watch besides those from `openDevice`, or `'all'`, or a function that gives either
+   * for each test.
+   */
+  readonly device?: TrackOptions['device'] | (() => TrackOptions['device']);
+}
+
+/**
+ * Fails each test of Vitest, node:test, Mocha or Jest that holds memory after all its own clean-up.
+ * A test that has failed or was skipped is left as it is. Call it before your own `beforeEach`, so
+ * that it sees what that makes. Under any other runner, the check ends in `afterEach`.
+ *
+ * @throws `usage` if a hook is not a function, or for a wrong option.
+ * @example
+ * ```ts
+ * import { afterEach, beforeEach } from 'node:test';
+ * import { setupLeakChecks } from 'gpu-ptr/testing';
+ *
+ * setupLeakChecks({ beforeEach, afterEach });
+ * ```
+ */
+export function setupLeakChecks(hooks: LeakCheckHooks): void {
+  checkOptions(hooks);
+  const { beforeEach, afterEach, device, ignore, strict } = hooks;
+  checkFunction('beforeEach', beforeEach);
+  checkFunction('afterEach', afterEach);
+  checkTrackOptions({ device: typeof device === 'function' ? undefined : device, ignore, strict });
+  enter(undefined);
+  /** The checks that end in `afterEach`. Only the innermost sees a subtest's leaks. */
+  const checks: Check[] = [];
+
+  // A declared parameter would be a `done` callback to Mocha, and a list of fixtures to Vitest.
+  /* eslint-disable prefer-rest-params */
+  beforeEach(function (this: unknown) {
+    const watched = typeof device === 'function' ? device() : device;
+    const options = checkTrackOptions({ device: watched, ignore, strict });
+    const context: unknown = arguments[0];
+    // An attempt ends by itself, and fails its test if that leaks.
+    const attempt =
+      followVitest(context) ?? followNodeTest(context) ?? followMocha(this) ?? followJest(this);
+    if (attempt) return attempt.check(options);
+    const sees = (): boolean => checks.at(-1) === check;
+    const check: Check = new Check({ ...options, openedDevices: true, sees });
+    checks.push(check);
+  });
+
+  afterEach(function (this: HookContext | undefined) {
+    judgeNodeTestLast(arguments[0]);
+    const check = checks.pop();
+    check?.end();
+    if (check && ![this, arguments[0] as HookContext].some(saysFailed)) assertNoLeaks(check.ledger);
+  });
+  /* eslint-enable prefer-rest-params */
+}
+
+/** How Vitest, Mocha and node:test, in that order, tell a hook that its test has failed. */
+interface HookContext {
+  readonly task?: { readonly result?: { readonly state: string } };
+  readonly currentTest?: { readonly state?: string };
+  readonly error?: unknown;
+}
+
+function saysFailed(context: HookContext | undefined): boolean {
+  const state = context?.task?.result?.state ?? context?.currentTest?.state;
+  return !!state?.startsWith('fail') || !!context?.error;
+}

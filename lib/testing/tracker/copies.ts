@@ -1,0 +1,49 @@
+// Sets the tracking hook of this copy of the library, and of the other copies in the realm. A page
+// has two when an app bundles one and its checker another. Each marks its own buffers, so that they
+// are never taken for raw ones, and only through its hook are its owners seen.
+
+import { copies, thisCopy, type LibraryCopy, type TrackingHook } from '../../lifetime/tracking.js';
+
+/** Set while the hook is also wanted by the copies that have yet to load. */
+let onCopyLoaded: ((copy: LibraryCopy) => void) | undefined;
+
+/** Until `removeHook`, has `hook` hear of this copy's events, or of those of every copy. */
+export function installHook(hook: TrackingHook, inEveryCopy: boolean): void {
+  const install = (copy: LibraryCopy): void => copy.setHook(combined(copy.hooks.add(hook)));
+  if (!inEveryCopy) return install(thisCopy);
+  copies.loaded.forEach(install);
+  copies.listeners.add((onCopyLoaded ??= install));
+}
+
+export function removeHook(hook: TrackingHook): void {
+  if (onCopyLoaded) copies.listeners.delete(onCopyLoaded);
+  onCopyLoaded = undefined;
+  for (const copy of copies.loaded) {
+    if (copy.hooks.delete(hook)) copy.setHook(combined(copy.hooks));
+  }
+}
+
+function combined(hooks: ReadonlySet<TrackingHook>): TrackingHook | null {
+  return hooks.size === 0 ? null : [...hooks].reduce(both);
+}
+
+/** Tells both hooks of each event. The first alone answers what is only a question. */
+function both(first: TrackingHook, second: TrackingHook): TrackingHook {
+  type Event = Exclude<keyof TrackingHook, 'stackAbove' | 'history'>;
+  const events = (Object.keys(first) as Event[]).map((name) => [
+    name,
+    (...args: unknown[]): void => {
+      for (const hook of [first, second]) Reflect.apply(hook[name], hook, args);
+    },
+  ]);
+  return {
+    ...(Object.fromEntries(events) as TrackingHook),
+    stackAbove: first.stackAbove,
+    history: first.history,
+    insideResource: (call) => first.insideResource(() => second.insideResource(call)),
+    trackOwner(kind, stack) {
+      const trackers = [first.trackOwner(kind, stack), second.trackOwner(kind, stack)];
+      return { holds: (control) => trackers.forEach((tracker) => tracker.holds(control)) };
+    },
+  };
+}
