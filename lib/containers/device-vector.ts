@@ -15,7 +15,7 @@ import { Queue } from '../execution/queue.js';
 import { Timeline } from '../execution/timeline.js';
 import { Ownership, type Owned } from '../lifetime/ownership.js';
 import { PendingFrees } from '../lifetime/pending-frees.js';
-import { callSite, USING_DEPTH } from '../lifetime/tracking.js';
+import { callSite, trackingHook, USING_DEPTH } from '../lifetime/tracking.js';
 import type { MemorySource } from '../memory/memory-resource.js';
 import { allocate } from '../owners/allocate.js';
 import type { AllocateOptions } from '../owners/options.js';
@@ -232,7 +232,9 @@ export class DeviceVector<T extends TypedArray = TypedArray>
   }
 
   #setLength(length: number): void {
-    this[REGION] = this.#ownership.get().target.slice(0, length);
+    const { control, target } = this.#ownership.get();
+    this[REGION] = target.slice(0, length);
+    trackingHook?.resized(control, length * target.type.size);
   }
 
   /** False if it has to be tried again: see `#tryMove`. */
@@ -243,12 +245,12 @@ export class DeviceVector<T extends TypedArray = TypedArray>
     }
     const before = this[REGION]!;
     // The length comes first, since the write may cause a submit, and a deleter may use the vector.
-    this[REGION] = block.slice(0, length);
+    this.#setLength(length);
     try {
       write(block.slice(before.length, length - before.length));
       return true;
     } catch (error) {
-      if (this[REGION]?.allocation === block.allocation) this[REGION] = before;
+      if (this[REGION]?.allocation === block.allocation) this.#setLength(before.length);
       throw error;
     }
   }
@@ -319,6 +321,7 @@ export class DeviceVector<T extends TypedArray = TypedArray>
       const why = `The vector ${named(used.label)} has moved to another block. Take a new view.`;
       this[REGION] = target.slice(0, length ?? used.length);
       this.#ownership.replace(block, why);
+      this.#setLength(length ?? used.length);
     } catch (error) {
       if (block.control.owners === 0) block.control.free('');
       throw error;

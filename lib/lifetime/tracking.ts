@@ -24,6 +24,8 @@ export interface TrackingHook {
   freed(control: ControlBlock): void;
   /** An owner has moved its contents to other memory, as a vector does when it grows. */
   replaced(control: ControlBlock, successor: ControlBlock): void;
+  /** A vector's length has changed, and its elements now fill `usedBytes` of this block. */
+  resized(control: ControlBlock, usedBytes: number): void;
   /** An owner has taken over a raw resource, so whoever created it no longer has to destroy it. */
   adopted(resource: object): void;
   /** The resource is about to go to its deleter, or `release()` gave it away at `releasedAt`. */

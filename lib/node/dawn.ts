@@ -3,6 +3,7 @@ import { GUARDS, readingFirst } from '../device/getter-guards.js';
 import { patch } from '../device/patch.js';
 import type { Found } from './adapter.js';
 import { hostProcess, withEnvironment } from './host-process.js';
+import { UPLOAD_GUARDS } from './shared-uploads.js';
 import { whyNoDawn } from './remedies.js';
 import { driverEnvironments } from './vulkan.js';
 
@@ -42,7 +43,7 @@ function loadDawn(): Dawn {
   }
 }
 
-/** Keeps a pointer's getters from aborting the process, on every device of Dawn's. */
+/** Keeps a pointer's getters and shared memory from aborting the process, on every device of Dawn's. */
 function guardClasses({ globals }: Dawn): void {
   const sized = readingFirst(0, 'size');
   const GPUDevice = { ...GUARDS.GPUDevice, createBuffer: sized, createTexture: sized };
@@ -50,6 +51,8 @@ function guardClasses({ globals }: Dawn): void {
     const { prototype } = globals[className] as { prototype: object };
     for (const [name, guard] of Object.entries(guards)) patch(prototype, name, guard);
   }
+  const { prototype } = globals.GPUQueue as { prototype: object };
+  for (const [name, guard] of Object.entries(UPLOAD_GUARDS)) patch(prototype, name, guard);
 }
 
 /** The best adapter that Dawn has, or null. */

@@ -1,8 +1,8 @@
 // Runs in each document of a watched page, before the app does. It keeps one check of all devices
 // for the document's whole life, and sends Node what that sees. The build makes one script of it.
 
-import { patch } from '../device/patch.js';
 import { Check } from '../testing/tracker/check.js';
+import { healthOf, type DeviceRecord } from '../testing/tracker/devices.js';
 import {
   OwnerRecord,
   Ledger,
@@ -15,7 +15,8 @@ import type { LibraryEvent, MemoryEvent, MemoryRecord, Message } from './protoco
 
 /** A ledger that passes its events on, and keeps no history of its own. */
 class ReportingLedger extends Ledger implements Agent {
-  hasDevice = false;
+  deviceRecords: Iterable<DeviceRecord> = [];
+  hasSharedWorker = false;
   readonly libraryEvents: LibraryEvent[] = [];
   readonly #ids = new WeakMap<Memory, number>();
   #lastId = 0;
@@ -27,12 +28,17 @@ class ReportingLedger extends Ledger implements Agent {
 
   override add(memory: Memory): void {
     this.live.add(memory);
-    this.#record(this.#memoryRecord(memory));
+    this.#record([now(), this.#memoryRecord(memory)]);
   }
 
   override remove(memory: Memory): void {
     this.live.delete(memory);
-    this.#record(this.#ids.get(memory)!);
+    this.#record([now(), this.#ids.get(memory)!, memory.label]);
+  }
+
+  override addDevice(device: Memory): void {
+    super.addDevice(device);
+    this.sendSoon();
   }
 
   /** Only one message is under way at a time, so a busy app sends few and large ones. */
@@ -49,8 +55,8 @@ class ReportingLedger extends Ledger implements Agent {
     await sending;
   }
 
-  #record(memory: MemoryRecord | number): void {
-    this.#events.push([performance.timeOrigin + performance.now(), memory]);
+  #record(event: MemoryEvent): void {
+    this.#events.push(event);
     this.sendSoon();
   }
 
@@ -61,7 +67,9 @@ class ReportingLedger extends Ledger implements Agent {
     const message: Message = {
       isFirst: this.#isFirst,
       hasWebGpu: hasWebGpu(),
-      hasDevice: this.hasDevice,
+      hasDevice: this.devices.size > 0,
+      health: healthOf(this.deviceRecords),
+      hasOutsideWorker: this.hasSharedWorker || hasServiceWorker(),
       stacks: [...this.#stacks.keys()],
       events: this.#events,
       libraryEvents: this.libraryEvents.splice(0),
@@ -75,20 +83,34 @@ class ReportingLedger extends Ledger implements Agent {
     return report(JSON.stringify(message));
   }
 
-  #allocationRecord([{ serial, kind, stack }, memory]: LiveAllocation): AllocationRecord {
+  #allocationRecord({ owner, memory }: LiveAllocation): AllocationRecord {
+    const { serial, kind, stack } = owner;
     return { serial, kind, stack: this.#stackIndex(stack), memory: this.#memoryRecord(memory) };
   }
 
   #memoryRecord(memory: Memory): MemoryRecord {
     if (!this.#ids.has(memory)) this.#ids.set(memory, ++this.#lastId);
-    const { kind, label, byteLength, usage, deviceDestroyed } = memory;
+    const { kind, label, byteLength, usage, shape, usedBytes, deviceDestroyed } = memory;
     const [id, stack] = [this.#ids.get(memory)!, this.#stackIndex(memory.stack)];
-    return { id, kind, label, byteLength, usage, stack, deviceDestroyed };
+    return { id, kind, label, byteLength, usage, shape, usedBytes, stack, deviceDestroyed };
   }
 
   #stackIndex(stack: string): number {
     if (!this.#stacks.has(stack)) this.#stacks.set(stack, this.#stacks.size);
     return this.#stacks.get(stack)!;
+  }
+}
+
+function now(): number {
+  return performance.timeOrigin + performance.now();
+}
+
+function hasServiceWorker(): boolean {
+  try {
+    return !!navigator.serviceWorker?.controller;
+  } catch {
+    // A sandboxed frame may not ask.
+    return false;
   }
 }
 
@@ -103,20 +125,16 @@ export function startAgent(): void {
   ledger.sendSoon();
   if (!hasWebGpu()) return;
   // It is strict because a later check may be. The others leave out what only that would count.
-  new Check({ device: 'all', strict: true }, ledger);
+  ledger.deviceRecords = new Check({ device: 'all', strict: true }, ledger).devices;
   followLibraryMemory((series, change) => {
-    ledger.libraryEvents.push([performance.timeOrigin + performance.now(), series, change]);
+    ledger.libraryEvents.push([now(), series, change]);
     ledger.sendSoon();
   });
-  patch(
-    GPUAdapter.prototype,
-    'requestDevice',
-    (original) =>
-      async function (...args) {
-        const device = await original.apply(this, args);
-        ledger.hasDevice = true;
-        ledger.sendSoon();
-        return device;
-      },
-  );
+  if (!('SharedWorker' in globalThis)) return;
+  globalThis.SharedWorker = new Proxy(SharedWorker, {
+    construct(...args): object {
+      ledger.hasSharedWorker = true;
+      return Reflect.construct(...args) as object;
+    },
+  });
 }

@@ -5,4 +5,5 @@
 
 /// <reference lib="dom" preserve="true" />
 
+export { launchOptions } from './launch-options.js';
 export { watchPage, type PlaywrightPage, type WatchedPage } from './watch-page.js';

@@ -1,17 +1,25 @@
 // Node's picture of one document in a watched page. It turns the agent's records back into those
 // of a ledger, with mapped stacks, so that a page's reports are made by the same code as any other.
 
-import { OwnerRecord, Memory, type LiveAllocation } from '../testing/tracker/ledger.js';
+import type { DeviceHealth } from '../testing/tracker/devices.js';
+import {
+  liveAllocation,
+  Memory,
+  OwnerRecord,
+  type LiveAllocation,
+} from '../testing/tracker/ledger.js';
 import { IDLE, SCRATCH } from '../testing/tracker/memory-profile.js';
 import type { LibraryEvent, MemoryRecord, Message, Snapshot } from './protocol.js';
 import { StackMapper, type Load } from './source-maps.js';
 
-/** Hears that memory has come to count, or has ceased to, at a time since the epoch. */
+/** Is called when memory comes to count, or ceases to, at a time since the epoch. */
 export type OnMemory = (memory: Memory, isLive: boolean, time: number) => void;
 
 export class PageDocument {
   hasWebGpu = false;
   hasDevice = false;
+  hasOutsideWorker = false;
+  health: DeviceHealth = { working: 0, losses: [] };
   /** What the latest snapshot held. An owner or a memory is the same object in each snapshot. */
   allocations: readonly LiveAllocation[] = [];
   /** The page's serial of the last owner that was made before the latest snapshot. */
@@ -35,12 +43,14 @@ export class PageDocument {
   async receive(message: Message): Promise<void> {
     const { hasWebGpu, hasDevice, stacks, events, libraryEvents, snapshot } = message;
     this.hasWebGpu = hasWebGpu;
+    this.hasOutsideWorker = message.hasOutsideWorker;
+    this.health = message.health;
     // A frame can be handed a device that another frame requested.
     this.hasDevice ||= hasDevice || events.length > 0;
     const mapped = await Promise.all(stacks.map((stack) => this.#mapper.map(stack)));
-    for (const [time, record] of events) {
+    for (const [time, record, label] of events) {
       if (typeof record === 'number') {
-        this.#remove(record, time);
+        this.#remove(record, time, label);
       } else {
         const memory = this.#memoryOf(record, mapped);
         this.#live.set(record.id, memory);
@@ -54,7 +64,7 @@ export class PageDocument {
   /** The allocations whose owners were made after the one with this serial. */
   allocationsAfter(serial: number): LiveAllocation[] {
     const newer = new Set([...this.#owners].flatMap(([at, owner]) => (at > serial ? owner : [])));
-    return this.allocations.filter(([owner]) => newer.has(owner));
+    return this.allocations.filter(({ owner }) => newer.has(owner));
   }
 
   /** The browser frees all that a document had when it goes. */
@@ -73,10 +83,12 @@ export class PageDocument {
     this.#onLibrary(event);
   }
 
-  #remove(id: number, time: number): void {
+  #remove(id: number, time: number, label?: string): void {
     const memory = this.#live.get(id);
+    if (!memory) return;
     this.#live.delete(id);
-    if (memory) this.#onMemory(memory, false, time);
+    memory.label = label ?? memory.label;
+    this.#onMemory(memory, false, time);
   }
 
   #takeSnapshot({ lastSerial, allocations }: Snapshot, stacks: readonly string[]): void {
@@ -86,7 +98,7 @@ export class PageDocument {
       const memory = memories.get(record.id) ?? this.#memoryOf(record, stacks);
       owners.set(serial, owner);
       memories.set(record.id, memory);
-      return [owner, memory];
+      return liveAllocation(owner, memory);
     });
     [this.#owners, this.#memories, this.lastSerial] = [owners, memories, lastSerial];
   }
@@ -96,7 +108,7 @@ export class PageDocument {
       this.#live.get(record.id) ??
       this.#memories.get(record.id) ??
       new Memory({ ...record, stack: stacks[record.stack]! });
-    memory.deviceDestroyed = record.deviceDestroyed;
-    return memory;
+    const { label, usedBytes, deviceDestroyed } = record;
+    return Object.assign(memory, { label, usedBytes, deviceDestroyed });
   }
 }

@@ -4,6 +4,7 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Frame, Page } from 'playwright-core';
+import type { DeviceHealth } from '../testing/tracker/devices.js';
 import { Ledger, type Memory } from '../testing/tracker/ledger.js';
 import { loadText } from './load-text.js';
 import { PageDocument } from './page-document.js';
@@ -33,6 +34,15 @@ export class PageMirror {
   /** The documents that the page has now. */
   get documents(): PageDocument[] {
     return [...this.#documents.values()];
+  }
+
+  /** The state of the devices of those documents. */
+  get health(): DeviceHealth {
+    const all = this.documents.map(({ health }) => health);
+    return {
+      working: all.reduce((sum, { working }) => sum + working, 0),
+      losses: all.flatMap(({ losses }) => losses),
+    };
   }
 
   async inject(): Promise<void> {

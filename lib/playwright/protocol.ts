@@ -2,6 +2,7 @@
 // each distinct stack once.
 
 import type { Leak } from '../core/errors.js';
+import type { DeviceHealth } from '../testing/tracker/devices.js';
 import type { OwnerKind } from '../testing/tracker/ledger.js';
 import type { LibrarySeries } from '../testing/tracker/memory-profile.js';
 
@@ -18,6 +19,8 @@ export interface Agent {
 export interface MemoryRecord extends Omit<Leak, 'stack'> {
   readonly id: number;
   readonly stack: number;
+  readonly shape: string;
+  readonly usedBytes: number | undefined;
   readonly deviceDestroyed: boolean;
 }
 
@@ -28,8 +31,10 @@ export interface AllocationRecord {
   readonly memory: MemoryRecord;
 }
 
-/** Some memory came to count, or the memory of that number ceased to. Times are since the epoch. */
-export type MemoryEvent = readonly [time: number, memory: MemoryRecord | number];
+/** Some memory came to count, or ceased to, with the label that it had by then. Times are since the epoch. */
+export type MemoryEvent =
+  | readonly [time: number, added: MemoryRecord]
+  | readonly [time: number, removedId: number, label: string];
 
 /** The scratch of the app's gpu-ptr, or the idle memory of its pools, changed by so many bytes. */
 export type LibraryEvent = readonly [time: number, series: LibrarySeries, change: number];
@@ -45,6 +50,9 @@ export interface Message {
   readonly isFirst: boolean;
   readonly hasWebGpu: boolean;
   readonly hasDevice: boolean;
+  readonly health: DeviceHealth;
+  /** Whether it has started a shared worker, or is controlled by a service worker. */
+  readonly hasOutsideWorker: boolean;
   readonly stacks: readonly string[];
   readonly events: readonly MemoryEvent[];
   readonly libraryEvents: readonly LibraryEvent[];

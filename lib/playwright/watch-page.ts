@@ -7,6 +7,7 @@ import type { CheckGrowthOptions } from '../testing/checks/check-growth.js';
 import { assertPeakWithin, checkMaxPeakBytes } from '../testing/checks/check-leaks.js';
 import type { CheckLeaksOptions } from '../testing/checks/check-leaks.js';
 import { toHtml } from '../testing/report/html/page.js';
+import { assertNoLoss } from '../testing/tracker/devices.js';
 import { notIgnored, type LiveAllocation, type Ledger } from '../testing/tracker/ledger.js';
 import { checkTrackOptions, type TrackOptions } from '../testing/tracker/options.js';
 import { leakError } from '../testing/report/leak-error.js';
@@ -23,7 +24,8 @@ export interface PlaywrightPage {
  * The leak checks of one page. They see every device in its frames, and report lines of the app's
  * source if it serves source maps. A navigation frees all that the earlier document had.
  *
- * A check rejects with `usage` if the page had no device, or if a worker allocated GPU memory.
+ * A check rejects with `usage` if the page had no device, or if a worker of any kind allocated GPU
+ * memory. It rejects with `device-lost` if a device was lost.
  */
 export interface WatchedPage {
   /**
@@ -32,13 +34,19 @@ export interface WatchedPage {
    *
    * @throws `usage` or `range` for a wrong option.
    */
-  checkGrowth(step: () => unknown, options?: Omit<CheckGrowthOptions, 'device'>): Promise<void>;
+  checkGrowth(
+    step: () => unknown,
+    options?: Omit<CheckGrowthOptions, 'device' | 'raw'>,
+  ): Promise<void>;
   /**
    * Runs `body`, and rejects with `leak` if anything that the page made meanwhile is still live.
    *
    * @throws `usage` or `range` for a wrong option.
    */
-  checkLeaks<T>(body: () => T, options?: Omit<CheckLeaksOptions, 'device'>): Promise<Awaited<T>>;
+  checkLeaks<T>(
+    body: () => T,
+    options?: Omit<CheckLeaksOptions, 'device' | 'raw'>,
+  ): Promise<Awaited<T>>;
   /** The memory report, as one self-contained page, for all the time since `watchPage`. */
   toHtml(): Promise<string>;
 }
@@ -51,10 +59,10 @@ const watched = new WeakMap<PlaywrightPage, Promise<WatchedPage>>();
  * @throws `usage` if `page` is not Playwright's.
  * @example
  * ```ts
- * import { watchPage } from 'gpu-ptr/playwright';
+ * import { launchOptions, watchPage } from 'gpu-ptr/playwright';
  * import { chromium } from 'playwright-core';
  *
- * const page = await (await chromium.launch()).newPage();
+ * const page = await (await chromium.launch(launchOptions())).newPage();
  * const gpu = await watchPage(page);
  * await page.goto('http://localhost:4173/');
  * await gpu.checkGrowth(() => page.click('#next'));
@@ -81,7 +89,7 @@ class PageChecks implements WatchedPage {
 
   static async start(page: Page): Promise<PageChecks> {
     const checks = new PageChecks(page);
-    await checks.#mirror.inject();
+    await Promise.all([checks.#mirror.inject(), checks.#workers.start()]);
     return checks;
   }
 
@@ -108,7 +116,7 @@ class PageChecks implements WatchedPage {
     const allocations = counting(await this.#allocations(), {}).filter(isUnfreed);
     const ledger = this.#whole;
     ledger.held.clear();
-    for (const [owner, memory] of allocations) ledger.held.set(owner, memory);
+    for (const { owner, memory } of allocations) ledger.held.set(owner, memory);
     ledger.count(0);
     return toHtml(ledger);
   }
@@ -145,19 +153,29 @@ class PageChecks implements WatchedPage {
    */
   async #seeingAll<T>(check: () => Promise<T>): Promise<T> {
     const mirror = this.#mirror;
-    const { pastDevices } = mirror;
+    const { pastDevices, health } = mirror;
     let worker: string | undefined;
-    const result = await check().finally(this.#workers.listen((url) => (worker = url)));
+    const stopListening = await this.#workers.listen((url) => (worker = url));
+    const result = await check().finally(stopListening);
     if (worker) fail('usage', `The worker ${worker} allocates GPU memory. ${ABOUT_WORKERS}`);
+    if (!this.#workers.reachesAll && mirror.documents.some((it) => it.hasOutsideWorker)) {
+      fail('usage', UNREACHABLE_WORKER);
+    }
+    assertNoLoss(health, mirror.health, ABOUT_FLAGS);
     const hadDevice =
       mirror.pastDevices > pastDevices || mirror.documents.some(({ hasDevice }) => hasDevice);
-    return hadDevice ? result : fail('usage', whyNoDevice(mirror));
+    return hadDevice ? result : fail('usage', whyNoDevice(mirror, this.#workers));
   }
 }
 
 const ABOUT_WORKERS = 'watchPage cannot see into a worker: call checkGrowth or checkLeaks there.';
 
-function whyNoDevice({ page, documents }: PageMirror): string {
+const UNREACHABLE_WORKER =
+  'The page has a shared or a service worker, and only Chromium can tell whether that allocates GPU ' +
+  "memory. Use Chromium, or make the context with serviceWorkers: 'block'.";
+const ABOUT_FLAGS = 'Launch Chromium with launchOptions() from gpu-ptr/playwright.';
+
+function whyNoDevice({ page, documents }: PageMirror, { workers: [worker] }: WorkerProbes): string {
   if (documents.length === 0) {
     return 'No document has been loaded since watchPage(page). Call it before page.goto().';
   }
@@ -165,10 +183,9 @@ function whyNoDevice({ page, documents }: PageMirror): string {
   if (!documents.some(({ hasWebGpu }) => hasWebGpu)) {
     return `${start} It has no WebGPU, which needs https or localhost, and a browser that has it.`;
   }
-  const [worker] = page.workers();
   return worker
     ? `${start} The worker ${worker.url()} may have made one. ${ABOUT_WORKERS}`
-    : `${start} Wait until the app has started. If it finds no adapter, check the browser's flags.`;
+    : `${start} Wait until the app has started. ${ABOUT_FLAGS}`;
 }
 
 /** The agent's check is always strict, and ignores nothing. */
@@ -176,14 +193,14 @@ function counting(
   allocations: readonly LiveAllocation[],
   { ignore, strict }: TrackOptions,
 ): LiveAllocation[] {
-  const onlyIfStrict = ([, { kind, label }]: LiveAllocation): boolean =>
+  const onlyIfStrict = ({ memory: { kind, label } }: LiveAllocation): boolean =>
     kind === 'resource' || (kind === 'policy' && label === 'Batch');
   return notIgnored(
     allocations.filter((allocation) => strict || !onlyIfStrict(allocation)),
-    ignore,
+    { ignore },
   );
 }
 
-function isUnfreed([{ kind }]: LiveAllocation): boolean {
-  return kind !== 'kept';
+function isUnfreed({ owner }: LiveAllocation): boolean {
+  return !owner.isStandIn;
 }

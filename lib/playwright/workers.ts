@@ -1,38 +1,70 @@
 // Playwright cannot run a script in a worker before the app's own, so a worker's memory cannot be
 // followed. A check only finds out whether a worker allocates, so that it does not pass in silence.
 
-import type { Page, Worker } from 'playwright-core';
+import { setTimeout as delay } from 'node:timers/promises';
+import type { Page } from 'playwright-core';
+import { SharedWorkers, type ReachableWorker } from './shared-workers.js';
 
+/** A worker may be blocked for good, as a thread pool's are. */
+const MAX_WAIT_MS = 1000;
+
+/** Probes the page's dedicated workers, and the shared and service workers of its context. */
 export class WorkerProbes {
   readonly #page: Page;
+  #shared: SharedWorkers | null = null;
   /** The workers that are waiting to tell of their next allocation. */
-  readonly #probed = new WeakSet<Worker>();
+  readonly #probed = new WeakSet<ReachableWorker>();
   readonly #listeners = new Set<(url: string) => void>();
 
   constructor(page: Page) {
     this.#page = page;
-    page.on('worker', (worker) => this.#listeners.size > 0 && this.#probe(worker));
+  }
+
+  async start(): Promise<void> {
+    const page = this.#page;
+    const started = (worker: ReachableWorker): void => {
+      if (this.#listeners.size > 0) void this.#probe(worker);
+    };
+    page.on('worker', started);
+    page.context().on('serviceworker', started);
+    page.once('close', () => page.context().off('serviceworker', started));
+    this.#shared = await SharedWorkers.follow(page, started);
+  }
+
+  /** Only Chromium lets Playwright into shared and service workers. */
+  get reachesAll(): boolean {
+    return this.#shared !== null;
+  }
+
+  get workers(): ReachableWorker[] {
+    const page = this.#page;
+    return [...page.workers(), ...page.context().serviceWorkers(), ...(this.#shared?.all ?? [])];
   }
 
   /** Tells `listener` of workers that allocate, until the function that it gives is called. */
-  listen(listener: (url: string) => void): () => void {
+  async listen(listener: (url: string) => void): Promise<() => void> {
     this.#listeners.add(listener);
-    for (const worker of this.#page.workers()) this.#probe(worker);
+    const waiting = new AbortController();
+    await Promise.race([
+      Promise.all(this.workers.map((worker) => this.#probe(worker))),
+      delay(MAX_WAIT_MS, undefined, { signal: waiting.signal }),
+    ]);
+    waiting.abort();
     return () => this.#listeners.delete(listener);
   }
 
-  /** Nothing waits for a probe, since a worker may be blocked for good, as a thread pool's are. */
-  #probe(worker: Worker): void {
+  /** Resolves once the probe is in place. Evaluating fails only if the worker has ended. */
+  async #probe(worker: ReachableWorker): Promise<void> {
     if (this.#probed.has(worker)) return;
     this.#probed.add(worker);
-    worker.evaluate(nextAllocation).then(
+    worker.evaluate(`(${String(nextAllocation)})()`).then(
       () => {
         this.#probed.delete(worker);
         for (const listener of this.#listeners) listener(worker.url());
       },
-      // The worker has ended.
       () => {},
     );
+    await worker.evaluate('0').catch(() => {});
   }
 }
 

@@ -4,9 +4,17 @@
 
 import { fail } from '../core/errors.js';
 import { Check } from './tracker/check.js';
-import { assertNoLeaks } from './report/leak-error.js';
+import { notIgnored } from './tracker/ledger.js';
+import { leakError } from './report/leak-error.js';
 import { responsibleAttempt, stopFollowing } from './runners/attempt.js';
-import { circusState, followConcurrent, followJest, runLast, testsIn } from './runners/circus.js';
+import {
+  circusState,
+  fileOptions,
+  followConcurrent,
+  followJest,
+  runLast,
+  testsIn,
+} from './runners/circus.js';
 
 type Hooks = Record<'beforeAll' | 'beforeEach' | 'afterAll', (hook: () => void) => void>;
 
@@ -17,19 +25,21 @@ const { rootDescribeBlock: root } =
 // eslint-disable-next-line @typescript-eslint/no-require-imports
 const { beforeAll, beforeEach, afterAll } = require('@jest/globals') as Hooks;
 
-const fileCheck = new Check({ openedDevices: true, sees: () => !responsibleAttempt() });
+const fileCheck = new Check({ sees: () => !responsibleAttempt() });
 
 function endFile(): void {
   stopFollowing();
   fileCheck.end();
-  assertNoLeaks(fileCheck.ledger, 'Made outside any test, and not freed by afterAll.');
+  const leaks = fileOptions.reduce(notIgnored, fileCheck.ledger.unfreed());
+  if (leaks.length > 0) throw leakError(leaks, 'Made outside any test, and not freed by afterAll.');
 }
 
 // By now the file's own tests and hooks have been declared.
 beforeAll(() => {
   runLast(root, endFile);
   for (const test of testsIn(root)) {
-    if (test.concurrent) followConcurrent(test, (attempt) => attempt.check({}));
+    if (!test.concurrent) continue;
+    followConcurrent(test, (attempt) => [{}, ...fileOptions].forEach((it) => attempt.check(it)));
   }
 });
 beforeEach(function (this: unknown) {

@@ -90,7 +90,7 @@ test('a getter that throws is an ordinary error, where Dawn alone would abort', 
 test('leak checks watch its devices, whether they start before or after the request', async () => {
   using _gpu = await installGpu();
   const early = await requestDevice();
-  const check = new Check({ openedDevices: true, sees: () => true });
+  const check = new Check({});
   const buffers = Object.entries({ early, late: await requestDevice() }).map(([label, device]) =>
     device.createBuffer({ label, size: 16, usage: GPUBufferUsage.STORAGE }),
   );

@@ -1,22 +1,14 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { stripVTControlCharacters } from 'node:util';
+import { launchOptions as withWebGpu } from '../../lib/playwright/launch-options.js';
 import { chromium, type Page } from 'playwright-core';
-
-const FLAGS = [
-  '--enable-unsafe-webgpu',
-  // With no display, a canvas can be presented only if Chromium itself draws through SwiftShader.
-  '--enable-features=Vulkan',
-  '--use-vulkan=swiftshader',
-  '--use-angle=swiftshader',
-  '--use-webgpu-adapter=swiftshader',
-];
 
 /** Has Playwright start the Chromium that CHROMIUM names, or else the one on PATH. */
 export function launchOptions() {
   const executablePath =
     process.env.CHROMIUM ?? execFileSync('which', ['chromium']).toString().trim();
-  return { executablePath, args: FLAGS };
+  return { ...withWebGpu(), executablePath };
 }
 
 export async function withPage<T>(use: (page: Page) => Promise<T>): Promise<T> {

@@ -119,6 +119,34 @@ test("the scratch of the app's copy is never a leak, and its pool is one to a st
     );
   }));
 
+test("with launchOptions, a canvas app's leak is found, under the label that it got later", () =>
+  visit(`${servers.raw.url}?no-device&canvas`, async (page, gpu) => {
+    await page.waitForFunction("document.title === 'Drawn'");
+    const draw = async () => {
+      await page.evaluate("document.title = ''");
+      await page.waitForFunction("document.title === 'Drawn'");
+    };
+    await expect(gpu.checkGrowth(draw, { runs: 2 })).rejects.toEqual(
+      failure('leak', /"of a frame".*kind: texture, 4x2 r8unorm/s),
+    );
+    await gpu.checkGrowth(draw, { runs: 2, ignore: ['of a frame'] });
+  }));
+
+test('a vector that gets longer is growth, and so are devices that are left behind', () =>
+  visit(servers.owners.url, async (page, gpu) => {
+    await page.click('#tidy');
+    await expect(gpu.checkGrowth(() => page.evaluate('appendToLog()'))).rejects.toEqual(
+      failure('leak', /8 bytes per run.*"log"/s),
+    );
+    const request = 'navigator.gpu.requestAdapter().then((adapter) => adapter.requestDevice())';
+    await gpu.checkGrowth(() => page.evaluate(`${request}.then((it) => it.destroy())`), {
+      runs: 1,
+    });
+    await expect(gpu.checkGrowth(() => page.evaluate(request), { runs: 1 })).rejects.toEqual(
+      failure('leak', /kind: device/),
+    );
+  }));
+
 test('an app in a frame is checked, until the frame is removed', () =>
   visit(`${servers.raw.url}?no-device`, async (page, gpu) => {
     await page.setContent(`<iframe src="${servers.owners.url}"></iframe>`);
@@ -164,21 +192,58 @@ describe('a check that could see nothing says why', () => {
     ));
 
   test('when the only device is in a worker', () =>
-    visit(`${servers.raw.url}?no-device&worker`, async (page, gpu) => {
+    visit(`${servers.raw.url}?no-device&worker=dedicated`, async (page, gpu) => {
       await page.evaluate('work()');
       await expect(gpu.checkLeaks(idle)).rejects.toEqual(
         failure('usage', /worker http:\S+ may have made one.*cannot see into a worker/),
       );
     }));
 
-  test('when a worker allocates, although the page has a device too', () =>
-    visit(`${servers.raw.url}?worker`, async (page, gpu) => {
-      await page.evaluate('work()');
-      await gpu.checkGrowth(() => page.click('#tidy'));
-      await expect(gpu.checkGrowth(() => page.evaluate('work()'))).rejects.toEqual(
-        failure('usage', /worker http:\S+ allocates GPU memory.*cannot see into a worker/),
+  describe.each(['dedicated', 'shared', 'service'])('when a %s worker allocates', (kind) => {
+    const unseen = failure(
+      'usage',
+      /worker http:\S+ allocates GPU memory.*cannot see into a worker/,
+    );
+
+    test('although the page has a device too', () =>
+      visit(`${servers.raw.url}?worker=${kind}`, async (page, gpu) => {
+        await page.evaluate('work()');
+        await gpu.checkGrowth(() => page.evaluate('work(false)'));
+        await expect(gpu.checkLeaks(() => page.evaluate('work()'))).rejects.toEqual(unseen);
+        await expect(gpu.checkGrowth(() => page.evaluate('work()'))).rejects.toEqual(unseen);
+      }));
+
+    test('and started during the check', () =>
+      visit(`${servers.raw.url}?worker=${kind}`, (page, gpu) =>
+        expect(gpu.checkGrowth(() => page.evaluate('work()'))).rejects.toEqual(unseen),
+      ));
+  });
+
+  test('when there is a shared worker, in a browser that has no DevTools protocol', () =>
+    withPage(async (page) => {
+      page.context().newCDPSession = () => Promise.reject(new Error('Only in Chromium.'));
+      const gpu = await watchPage(page);
+      await page.goto(`${servers.raw.url}?worker=shared`);
+      await gpu.checkLeaks(() => page.click('#tidy'), { ignore: ['<cache>'] });
+      await expect(gpu.checkLeaks(() => page.evaluate('work()'))).rejects.toEqual(
+        failure('usage', /only Chromium can tell/),
       );
     }));
+
+  test("when a canvas app's device is lost, as it is with too few flags", async () => {
+    await using bare = await chromium.launch({
+      ...launchOptions(),
+      args: ['--enable-unsafe-webgpu'],
+    });
+    const page = await bare.newPage();
+    const gpu = await watchPage(page);
+    await page.goto(`${servers.raw.url}?no-device&canvas`);
+    await page.waitForFunction("document.title === 'Drawn'");
+    // The first check may see the loss, and the second starts after it.
+    for (const check of ['checkGrowth', 'checkLeaks']) {
+      await expect(gpu[check](idle)).rejects.toEqual(failure('device-lost', /launchOptions\(\)/));
+    }
+  });
 
   test('when the page was loaded before it was watched', () =>
     withPage(async (page) => {

@@ -82,7 +82,9 @@ describe('setupLeakChecks', () => {
     project.bring('testing/fixtures/hooks.mjs');
     const source = `import * as runner from '${runner}';
       import { declareTests } from './testing/fixtures/hooks.mjs';
-      declareTests(runner);`;
+      declareTests(runner);
+      // On Node 20, the context of a top-level hook throws if it is asked for its name.
+      runner.after?.(() => {});`;
     project.write('hooks.test.mjs', source);
   };
 

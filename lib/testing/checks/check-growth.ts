@@ -4,7 +4,7 @@
 import { checkFunction, checkInteger } from '../../core/checks.js';
 import { checkOptions } from '../../core/options.js';
 import { Check } from '../tracker/check.js';
-import { bytesOf, type LiveAllocation } from '../tracker/ledger.js';
+import { bytesOf, OwnerRecord, type LiveAllocation } from '../tracker/ledger.js';
 import { checkTrackOptions, TRACK_OPTIONS, type TrackOptions } from '../tracker/options.js';
 import { leakError } from '../report/leak-error.js';
 import { counted } from '../report/summary.js';
@@ -18,11 +18,14 @@ export interface CheckGrowthOptions extends TrackOptions {
 
 /**
  * Runs `step` again and again, and rejects with `leak` if GPU memory keeps growing: if, after the
- * warm-up, the live count or the live bytes rose in each of two rounds. What an engine caches on
- * first use passes. It watches all devices unless it is given one, and sees every task and timer.
+ * warm-up, the live count, the live bytes or the length of the vectors rose in each of two rounds. A
+ * device that was not destroyed counts too. What an engine caches on first use passes.
+ *
+ * It watches all devices unless it is given one, and sees every task and timer.
  * If `step` throws, that is the rejection.
  *
- * @throws `usage` or `range` for a wrong option. It rejects with `usage` where there is no WebGPU.
+ * @throws `usage` or `range` for a wrong option. It rejects with `usage` where there is no WebGPU, and
+ * with `device-lost` if a device was lost, after which a program allocates nothing.
  * @example
  * ```ts
  * await checkGrowth(async () => {
@@ -40,7 +43,7 @@ export function checkGrowth(step: () => unknown, options: CheckGrowthOptions = {
     const check = new Check({ device, ...others });
     const { ledger } = check;
     const measure = (): LiveAllocation[] => [...ledger.unfreed(), ...ledger.kept()];
-    assertNoGrowth(await runRounds(step, rounds, measure).finally(() => check.end()), rounds);
+    assertNoGrowth(await check.during(() => runRounds(step, rounds, measure)), rounds);
   })();
 }
 
@@ -66,7 +69,7 @@ export async function runRounds(
 ): Promise<Samples> {
   const after = async (count: number): Promise<LiveAllocation[]> => {
     for (let run = 0; run < count; run++) await step();
-    return (await measure()).filter(([, memory]) => !memory.deviceDestroyed);
+    return (await measure()).filter(({ memory }) => !memory.deviceDestroyed);
   };
   return [await after(warmUp), await after(runs), await after(runs)];
 }
@@ -76,14 +79,18 @@ export function assertNoGrowth([start, middle, end]: Samples, { runs }: Rounds):
   // The smaller rise is the steady one, since a cache may have been filling in the other round.
   const perRun = (size: (allocations: LiveAllocation[]) => number): number =>
     Math.max(Math.min(size(middle) - size(start), size(end) - size(middle)), 0) / runs;
-  const [bytes, count] = [perRun(bytesOf), perRun(({ length }) => length)];
+  // A vector's capacity rises too seldom to show in both rounds, but its length does not.
+  const usedBytes = perRun((sample) => bytesOf(sample, (each) => each.usedBytes));
+  const [bytes, count] = [Math.max(perRun(bytesOf), usedBytes), perRun(({ length }) => length)];
   if (bytes === 0 && count === 0) return;
 
   const [isOld, isFromBeforeSecondRound] = [among(start), among(middle)];
+  const longer = usedBytes > 0 ? longerVectors(middle, end) : [];
   const added = end.filter((allocation) => !isOld(allocation));
   const ofFirstRound = added.filter(isFromBeforeSecondRound);
   // A buffer that is replaced by a larger one in each run leaves nothing of the first round.
-  const leaks = [ofFirstRound, added, end].find(({ length }) => length > 0)!;
+  const candidates = [count > 0 ? ofFirstRound : [], longer, ofFirstRound, added, end];
+  const leaks = candidates.find(({ length }) => length > 0)!;
   throw leakError(
     leaks,
     `It grows by ${counted(bytes, 'byte')} per run, in ${counted(count, 'allocation')}. ` +
@@ -91,12 +98,20 @@ export function assertNoGrowth([start, middle, end]: Samples, { runs }: Rounds):
   );
 }
 
+/** The vectors that kept their block between two samples, and filled more of it. */
+function longerVectors(before: LiveAllocation[], after: LiveAllocation[]): LiveAllocation[] {
+  const used = new Map(before.map(({ memory, usedBytes }) => [memory, usedBytes]));
+  return after
+    .filter(({ memory, usedBytes }) => usedBytes > (used.get(memory) ?? Infinity))
+    .map((vector) => ({ ...vector, owner: new OwnerRecord('vector', vector.owner.stack, []) }));
+}
+
 /** Makes a test of whether an allocation was there when `sample` was taken. */
 function among(sample: readonly LiveAllocation[]): (allocation: LiveAllocation) => boolean {
-  const seen = new Set(sample.flat());
-  // Kept memory gets a new owner at each measurement, and a batch or a pool a new memory.
-  return ([owner, memory]) =>
-    owner.kind === 'kept'
+  const seen = new Set(sample.flatMap(({ owner, memory }) => [owner, memory]));
+  // A stand-in owner is new at each measurement, and so is the memory of a batch or a pool.
+  return ({ owner, memory }) =>
+    owner.isStandIn
       ? seen.has(memory)
       : seen.has(owner) && (seen.has(memory) || ['policy', 'resource'].includes(owner.kind));
 }

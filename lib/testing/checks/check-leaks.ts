@@ -14,10 +14,11 @@ export interface CheckLeaksOptions extends TrackOptions {
 
 /**
  * Runs `body`, and rejects with `leak` if an owner or `malloc` that it made still holds memory at the
- * end. If `body` throws, that is the rejection. In Node, overlapping checks each see only their own
+ * end, or if a raw buffer, texture or query set that its own code made was not destroyed.
+ * If `body` throws, that is the rejection. In Node, overlapping checks each see only their own
  * body's allocations, unless `device` is `'all'`.
  *
- * @throws `usage` or `range` for a wrong option.
+ * @throws `usage` or `range` for a wrong option. It rejects with `device-lost` if a device was lost.
  * @example
  * ```ts
  * await checkLeaks(async () => {
@@ -99,5 +100,5 @@ export async function runChecked<T>(
 ): Promise<[Awaited<T>, Ledger]> {
   const seesAll = options.device === 'all';
   const check = new Check({ ...options, sees: (scope) => seesAll || isWithin(scope, mark) });
-  return [await runMarked(mark, body).finally(() => check.end()), check.ledger];
+  return [await check.during(() => runMarked(mark, body)), check.ledger];
 }

@@ -1,11 +1,10 @@
 import { BufferUsage } from '../../core/buffer-usage.js';
 import { GpuPtrError, type Leak } from '../../core/errors.js';
 import { leakOf, type OwnerKind, type LiveAllocation, type Ledger } from '../tracker/ledger.js';
-import { placeOf } from '../stacks/frames.js';
+import { placeOf, USERS_FRAMES_SHOWN } from '../stacks/frames.js';
 import { counted, formatBytes, summarize, type Group } from './summary.js';
 
 const MAX_GROUPS = 10;
-const MAX_CALLERS = 2;
 
 const REMEDIES: Record<OwnerKind, string> = {
   owner: 'Declare each owner with `using`, or call dispose().',
@@ -14,6 +13,8 @@ const REMEDIES: Record<OwnerKind, string> = {
   policy: 'Declare each policy with `using`: until it ends, it holds the frees of its device.',
   resource: 'Dispose each pool and arena.',
   kept: 'Some was given to an older owner, or to a deleter that did not destroy it.',
+  vector: 'A vector gets ever longer. Drop its old elements with clear() or resize().',
+  device: 'Call destroy() on each device, or dispose the engine that requested it.',
 };
 
 const TEXTURE_USAGE = {
@@ -54,7 +55,7 @@ export function leakError(leaks: readonly LiveAllocation[], context = ''): GpuPt
 /** No line starts with "at", which a runner would take for the end of the message. */
 function describe(group: Group): string {
   const { byteLength, count, labels, place, frames, engineFrame } = group;
-  const callers = frames.slice(1, 1 + MAX_CALLERS).map(placeOf);
+  const callers = frames.slice(1, USERS_FRAMES_SHOWN).map(placeOf);
   return [
     `  ${formatBytes(byteLength)} in ${counted(count, 'leak')}: ${labels}`,
     `    made at ${place}`,
@@ -64,9 +65,10 @@ function describe(group: Group): string {
   ].join('\n');
 }
 
-/** A kind, with the names of its usage flags if it has any. */
-export function describeKind({ kind, usage }: Pick<Leak, 'kind' | 'usage'>): string {
+/** A kind, with a texture's size and format, and the names of its usage flags if it has any. */
+export function describeKind(memory: Pick<Leak, 'kind' | 'usage'> & { shape?: string }): string {
+  const { kind, usage, shape } = memory;
   const flags = Object.entries(kind === 'texture' ? TEXTURE_USAGE : BufferUsage);
   const names = flags.filter(([, flag]) => usage & flag).map(([name]) => name);
-  return names.length > 0 ? `${kind}, ${names.join(' | ')}` : kind;
+  return [kind, shape, names.join(' | ')].filter(Boolean).join(', ');
 }

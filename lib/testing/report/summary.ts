@@ -1,11 +1,11 @@
 import { named, type Leak } from '../../core/errors.js';
 import { bytesOf, type OwnerKind, type LiveAllocation } from '../tracker/ledger.js';
-import { engineFrameOf, placeOf, usersFrames } from '../stacks/frames.js';
+import { engineFrameOf, linesOf, placeOf, usersFrames } from '../stacks/frames.js';
 
-const MAX_LABELS = 3;
+const MAX_LISTED = 3;
 const MAX_LABEL_LENGTH = 60;
 
-/** The leaks of one kind and usage that one line of the user's source made in the same way. */
+/** The leaks of one kind and usage that one line of the user's source made for the same callers. */
 export interface Group extends Pick<Leak, 'kind' | 'usage'> {
   readonly place: string;
   /** The user's frames of the first of them. */
@@ -15,6 +15,8 @@ export interface Group extends Pick<Leak, 'kind' | 'usage'> {
   readonly count: number;
   readonly byteLength: number;
   readonly labels: string;
+  /** The sizes and formats of its textures, or the empty string. */
+  readonly shape: string;
 }
 
 export interface Summary {
@@ -29,22 +31,23 @@ export interface Summary {
 export function summarize(allocations: readonly LiveAllocation[]): Summary {
   const lines = new Map<string, LiveAllocation[]>();
   for (const allocation of allocations) {
-    const [{ stack }, { kind, usage }] = allocation;
-    const line = placeOf(usersFrames(stack)[0] ?? '').replace(/:\d+$/, '');
-    const key = [line, engineFrameOf(stack), kind, usage].join('\n');
+    const { stack } = allocation.owner;
+    const { kind, usage } = allocation.memory;
+    const key = [...linesOf(stack), engineFrameOf(stack), kind, usage].join('\n');
     if (!lines.has(key)) lines.set(key, []);
     lines.get(key)!.push(allocation);
   }
   return {
     count: allocations.length,
     byteLength: bytesOf(allocations),
-    kinds: new Set(allocations.map(([{ kind }]) => kind)),
+    kinds: new Set(allocations.map(({ owner }) => owner.kind)),
     groups: [...lines.values()].map(groupOf).sort((a, b) => b.byteLength - a.byteLength),
   };
 }
 
 function groupOf(allocations: LiveAllocation[]): Group {
-  const [{ stack }, { kind, usage }] = allocations[0]!;
+  const { stack } = allocations[0]!.owner;
+  const { kind, usage } = allocations[0]!.memory;
   const frames = usersFrames(stack);
   return {
     kind,
@@ -54,19 +57,25 @@ function groupOf(allocations: LiveAllocation[]): Group {
     engineFrame: engineFrameOf(stack),
     count: allocations.length,
     byteLength: bytesOf(allocations),
-    labels: listLabels(allocations),
+    labels: listOf(
+      allocations.map(({ memory }) => memory.label),
+      (label) =>
+        named(label.length > MAX_LABEL_LENGTH ? `${label.slice(0, MAX_LABEL_LENGTH)}…` : label),
+    ),
+    shape: listOf(
+      allocations.map(({ memory }) => memory.shape),
+      String,
+    ),
   };
 }
 
-function listLabels(allocations: LiveAllocation[]): string {
-  const labels = [...new Set(allocations.map(([, { label }]) => label))];
-  const shown = labels
-    .slice(0, MAX_LABELS)
-    .map((label) =>
-      label.length > MAX_LABEL_LENGTH ? `${label.slice(0, MAX_LABEL_LENGTH)}…` : label,
-    );
-  const rest = labels.length - shown.length;
-  return shown.map(named).join(', ') + (rest > 0 ? ` and ${rest} more` : '');
+/** The first few different values, and how many more there are. */
+function listOf(values: string[], show: (value: string) => string): string {
+  const different = [...new Set(values)];
+  const rest = different.length - MAX_LISTED;
+  return (
+    different.slice(0, MAX_LISTED).map(show).join(', ') + (rest > 0 ? ` and ${rest} more` : '')
+  );
 }
 
 export function formatBytes(bytes: number): string {

@@ -1,4 +1,4 @@
-// Each allocation is the business of at most one test. That is the test whose code made it, which is
+// Each allocation belongs to at most one test. That is the test whose code made it, which is
 // followed through promises and timers. Code that belongs to no test, such as a frame loop that
 // `beforeAll` started, is taken to work for the serial test that is running.
 
@@ -28,7 +28,7 @@ export class Attempt {
   /** Starts a check. There are several if the user has set up checks more than once. */
   check(options: CheckOptions): void {
     const sees = (): boolean => responsibleAttempt() === this;
-    this.#checks.push(new Check({ ...options, openedDevices: true, sees }));
+    this.#checks.push(new Check({ ...options, anyDevice: true, sees }));
   }
 
   /** A test that timed out may go on allocating, and the next test is not to blame for that. */
@@ -41,10 +41,7 @@ export class Attempt {
     try {
       // What one check was told to ignore, another must not report.
       const leaks = this.#checks.map(({ ledger }) =>
-        this.#checks.reduce(
-          (left, { options }) => notIgnored(left, options.ignore),
-          ledger.unfreed(),
-        ),
+        this.#checks.reduce((left, { options }) => notIgnored(left, options), ledger.unfreed()),
       );
       const first = leaks.find(({ length }) => length > 0);
       return first && leakError(first);

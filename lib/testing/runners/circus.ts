@@ -2,6 +2,7 @@
 // this goes by the parts of jest-circus's state that are the same in Jest 29 and 30.
 
 import { patch } from '../../device/patch.js';
+import type { TrackOptions } from '../tracker/options.js';
 import { Attempt, runAs, runningAttempt } from './attempt.js';
 
 export interface CircusTest {
@@ -21,6 +22,7 @@ export interface CircusBlock {
 
 interface CircusState {
   readonly rootDescribeBlock: CircusBlock;
+  readonly currentDescribeBlock: CircusBlock;
   readonly currentlyRunningTest?: CircusTest | null;
 }
 
@@ -29,6 +31,15 @@ export function circusState(): CircusState | undefined {
     ({ description }) => description === 'JEST_STATE_SYMBOL',
   );
   return key && (Reflect.get(globalThis, key) as CircusState);
+}
+
+/** The options of each `setupLeakChecks` outside any suite. They hold where Jest runs no hook too. */
+export const fileOptions: TrackOptions[] = [];
+
+/** Whether Jest is running the top level of a test file or of a setup file. */
+export function isDeclaringJestFile(): boolean {
+  const state = circusState();
+  return state !== undefined && state.currentDescribeBlock === state.rootDescribeBlock;
 }
 
 /** The attempt of the test whose `beforeEach` is running, if it is Jest that called the hook. */

@@ -1,70 +1,68 @@
-// After a test's body, node:test runs `afterEach` and then the test's own `after` hooks. Some versions
-// leave out the first if the test called `skip`. All abort the test's signal however the test ended.
+// After a test's body, node:test runs `afterEach` and the test's own `after` hooks, and then aborts the
+// test's signal, whose listeners may still free memory. No hook comes later than that, so the verdict
+// is given in `postRun`, the method of node:test's own class that reports a test however it ended.
 
 import { hasMethod } from '../../core/checks.js';
 import { patch } from '../../device/patch.js';
-import { asyncHooks } from '../tracker/async-scope.js';
+import { builtinModule } from '../tracker/async-scope.js';
 import { Attempt, runAs, runningAttempt, runningAttempts } from './attempt.js';
 
 interface NodeTestContext {
   readonly signal: AbortSignal;
   /** The names of its suites and parents and its own, joined by " > ". */
   readonly fullName: string;
+}
+
+/** node:test's own record of a test, a suite or a hook. */
+interface NodeTest {
+  readonly signal: AbortSignal;
+  readonly hookType?: string;
+  readonly passed: boolean;
+  readonly skipped: boolean;
   readonly error: unknown;
-  after(hook: () => void): void;
+  readonly parent: NodeTest | null;
+  fail(error: Error): void;
 }
 
 const names = new WeakMap<Attempt, string>();
-const verdicts = new WeakMap<NodeTestContext, () => void>();
-let followsCalls = false;
+let followsTests = false;
 
 /** The attempt of the test whose `beforeEach` is running, if it is node:test that called the hook. */
 export function followNodeTest(argument: unknown): Attempt | undefined {
   if (!hasMethod(argument, 'after')) return undefined;
   const context = argument as NodeTestContext;
-  const hook: { hookType?: string } | undefined = asyncHooks?.executionAsyncResource();
-  if (hook?.hookType !== 'beforeEach') return undefined;
-  if (!followsCalls) followCalls(hook);
+  const hook = builtinModule('node:async_hooks')?.executionAsyncResource() as NodeTest | undefined;
+  if (hook?.hookType !== 'beforeEach' || !hasMethod(hook, 'postRun')) return undefined;
+  if (!followsTests) {
+    followsTests = true;
+    // A hook's class is a subclass of that of the tests.
+    const tests = Object.getPrototypeOf(Object.getPrototypeOf(hook)) as object;
+    followCalls(tests);
+    judgeBeforeReport(tests);
+  }
   return runningAttempt(context.signal) ?? begin(context);
-}
-
-/**
- * Call it in `afterEach`. It makes the verdict the test's last `after` hook, and keeps it last. That
- * cannot wait until those hooks run, since Node 22.12 ignores one that is added by then.
- */
-export function judgeNodeTestLast(argument: unknown): void {
-  const context = argument as NodeTestContext;
-  const verdict = verdicts.get(context);
-  if (!verdict) return;
-  verdicts.delete(context);
-  const after = context.after.bind(context);
-  let added = 0;
-  const addVerdict = (): void => {
-    const place = ++added;
-    after(() => place === added && verdict());
-  };
-  addVerdict();
-  patch(context, 'after', (original) => (...args) => {
-    original.apply(context, args);
-    addVerdict();
-  });
 }
 
 function begin(context: NodeTestContext): Attempt {
   const attempt = new Attempt(context.signal, markOverlap(context));
   names.set(attempt, context.fullName);
-
-  let skipped = false;
-  patch(context, 'skip', (skip) => (...args) => {
-    skipped = true;
-    return skip.apply(context, args);
-  });
-  verdicts.set(context, () => {
-    const leak = attempt.end(!context.error && !skipped);
-    if (leak) throw leak;
-  });
-  context.signal.addEventListener('abort', () => attempt.end(false));
   return attempt;
+}
+
+function judgeBeforeReport(tests: object): void {
+  patch(
+    tests,
+    'postRun',
+    (postRun) =>
+      function (...args) {
+        const test = this as NodeTest;
+        const leak = runningAttempt(test.signal)?.end(test.passed && !test.error && !test.skipped);
+        // Reporters expect the error that a test threw to be the cause of one such as this.
+        const failure = { code: 'ERR_TEST_FAILURE', failureType: 'testCodeFailure' };
+        if (leak) test.fail(Object.assign(new Error(leak.message, { cause: leak }), failure));
+        return postRun.apply(this, args);
+      },
+  );
 }
 
 /** Marks the running tests that are not this one's parents or subtests, and says if there are any. */
@@ -80,21 +78,21 @@ function markOverlap({ fullName }: NodeTestContext): boolean {
 }
 
 /**
- * A hook cannot wrap a body. But node:test calls each body and hook through `runInAsyncScope` of one
- * class, with the test's context, and `hook` is of a subclass of it.
+ * A hook cannot wrap a body. But node:test calls each body and hook through `runInAsyncScope`, with
+ * the test's context.
  */
-function followCalls(hook: object): void {
-  followsCalls = true;
-  const tests = Object.getPrototypeOf(Object.getPrototypeOf(hook)) as object;
+function followCalls(tests: object): void {
   patch(
     tests,
     'runInAsyncScope',
     (run) =>
       function (body: (...args: unknown[]) => unknown, ...rest) {
         const context = rest[1] as NodeTestContext | undefined;
+        // Only a body has a parent. The context of a top-level hook has no `fullName` on Node 20.
+        const isBody = !!(this as NodeTest).parent && !(this as NodeTest).hookType;
         const followed = function (this: unknown, ...args: unknown[]): unknown {
           // A test of a suite that is not checked may run beside one that is.
-          if (context?.fullName) markOverlap(context);
+          if (isBody && context?.fullName) markOverlap(context);
           return runAs(context && runningAttempt(context.signal), () => body.apply(this, args));
         };
         return Reflect.apply(run, this, [followed, ...rest]) as unknown;

@@ -4,17 +4,17 @@ import { Check } from '../tracker/check.js';
 import { checkTrackOptions, type TrackOptions } from '../tracker/options.js';
 import { assertNoLeaks } from '../report/leak-error.js';
 import { enter } from './attempt.js';
-import { followJest } from './circus.js';
+import { fileOptions, followJest, isDeclaringJestFile } from './circus.js';
 import { followMocha } from './mocha.js';
-import { followNodeTest, judgeNodeTestLast } from './node-test.js';
+import { followNodeTest } from './node-test.js';
 import { followVitest } from './vitest.js';
 
 export interface LeakCheckHooks extends Omit<TrackOptions, 'device'> {
   readonly beforeEach: (hook: () => void) => unknown;
   readonly afterEach: (hook: () => void) => unknown;
   /**
-   * A device to watch besides those from `openDevice`, or `'all'`, or a function that gives either
-   * for each test.
+   * A device on which the raw resources of packages count too, or `'all'`, or a function that gives
+   * either for each test. The program's own count on every device.
    */
   readonly device?: TrackOptions['device'] | (() => TrackOptions['device']);
 }
@@ -35,10 +35,12 @@ export interface LeakCheckHooks extends Omit<TrackOptions, 'device'> {
  */
 export function setupLeakChecks(hooks: LeakCheckHooks): void {
   checkOptions(hooks);
-  const { beforeEach, afterEach, device, ignore, strict } = hooks;
+  const { beforeEach, afterEach, device, raw, ignore, strict } = hooks;
   checkFunction('beforeEach', beforeEach);
   checkFunction('afterEach', afterEach);
-  checkTrackOptions({ device: typeof device === 'function' ? undefined : device, ignore, strict });
+  const others = { raw, ignore, strict };
+  checkTrackOptions({ device: typeof device === 'function' ? undefined : device, ...others });
+  if (isDeclaringJestFile()) fileOptions.push(others);
   enter(undefined);
   /** The checks that end in `afterEach`. Only the innermost sees a subtest's leaks. */
   const checks: Check[] = [];
@@ -47,19 +49,18 @@ export function setupLeakChecks(hooks: LeakCheckHooks): void {
   /* eslint-disable prefer-rest-params */
   beforeEach(function (this: unknown) {
     const watched = typeof device === 'function' ? device() : device;
-    const options = checkTrackOptions({ device: watched, ignore, strict });
+    const options = checkTrackOptions({ device: watched, ...others });
     const context: unknown = arguments[0];
     // An attempt ends by itself, and fails its test if that leaks.
     const attempt =
       followVitest(context) ?? followNodeTest(context) ?? followMocha(this) ?? followJest(this);
     if (attempt) return attempt.check(options);
     const sees = (): boolean => checks.at(-1) === check;
-    const check: Check = new Check({ ...options, openedDevices: true, sees });
+    const check: Check = new Check({ ...options, anyDevice: true, sees });
     checks.push(check);
   });
 
   afterEach(function (this: HookContext | undefined) {
-    judgeNodeTestLast(arguments[0]);
     const check = checks.pop();
     check?.end();
     if (check && ![this, arguments[0] as HookContext].some(saysFailed)) assertNoLeaks(check.ledger);

@@ -1,6 +1,8 @@
-// Captures stacks, and tells the user's frames from an engine's and from the library's own.
+// Reads the text of a stack, and tells the user's frames from an engine's and from the library's own.
 
-import { USING_DEPTH, type EntryPoint } from '../../lifetime/tracking.js';
+import { USING_DEPTH } from '../../lifetime/tracking.js';
+import { memoizeByStack } from './memoize.js';
+import { readStack } from './read-stack.js';
 
 /** A frame as V8 writes it, or as the other engines do. */
 const FRAME = /^\s+at |@/;
@@ -16,67 +18,11 @@ const DEPENDENCY = /(^|[\\/( ])node_modules[\\/]|wasm-function\[|, no source map
 const PACKAGE = /node_modules[\\/](?:@[^\\/]+[\\/])?(?:[^.\\/][^\\/]*|\.vite)(?=[\\/])/g;
 /** Any installed copy of the library, which need not be this one. */
 const INSTALLED_LIBRARY = /node_modules[\\/]gpu-ptr[\\/]/;
+/** A runner's spy, which only passes on the call that it was given. */
+const SPY = /node_modules[\\/](jest-mock|@vitest[\\/]spy|tinyspy|sinon)[\\/]/;
 
-const SHALLOW_DEPTH = 6;
-const MAX_REMEMBERED_STACKS = 4096;
-
-/**
- * Source maps make a stack slow to format, so each is formatted once and found again by position.
- * Null stands for the top of a stack that has to be captured in full.
- */
-const formatted = new Map<string, string | null>();
-
-/**
- * The frames from the caller of `entry` outwards: `depth` of them, or all if none of those is the
- * user's, since each frame costs time. They are formatted at once, or they would pin owners.
- */
-export function stackAbove(entry: EntryPoint, depth = SHALLOW_DEPTH): string {
-  // In a bundle, nothing tells the user's frames from an engine's until they are mapped.
-  const mayBeShallow = libraryFolder !== undefined || depth < SHALLOW_DEPTH;
-  return (mayBeShallow ? remembered(entry, depth) : null) ?? remembered(entry, Infinity)!;
-}
-
-function remembered(entry: EntryPoint, depth: number): string | null {
-  const key = `${depth} ${capture(entry, depth, positions)}`;
-  let stack = formatted.get(key);
-  if (stack === undefined) {
-    const scripts = capture(entry, depth, fileNames).split('\n');
-    const frames = framesOf(capture(entry, depth, Error.prepareStackTrace), scripts);
-    stack = depth === Infinity || frames.some(isUsers) ? frames.join('\n') : null;
-    if (formatted.size === MAX_REMEMBERED_STACKS) formatted.clear();
-    formatted.set(key, stack);
-  }
-  return stack;
-}
-
-function capture(entry: EntryPoint, depth: number, format: typeof Error.prepareStackTrace): string {
-  const { stackTraceLimit, prepareStackTrace } = Error;
-  const holder = { stack: '' };
-  // Once JavaScriptCore has compiled a plain assignment to the limit, that no longer takes effect.
-  Reflect.set(Error, 'stackTraceLimit', depth);
-  Error.prepareStackTrace = format;
-  try {
-    Error.captureStackTrace(holder, entry);
-    return holder.stack;
-  } finally {
-    Reflect.set(Error, 'stackTraceLimit', stackTraceLimit);
-    Error.prepareStackTrace = prepareStackTrace;
-  }
-}
-
-function positions(_: Error, sites: NodeJS.CallSite[]): string {
-  let key = '';
-  for (const site of sites) {
-    // An offset is the cheaper to get, but the call sites of Deno and Bun have none.
-    const at = site.getPosition?.() ?? `${site.getLineNumber()}:${site.getColumnNumber()}`;
-    key += `${site.getFileName()}:${at},`;
-  }
-  return key;
-}
-
-function fileNames(_: Error, sites: NodeJS.CallSite[]): string {
-  return sites.map((site) => site.getFileName() ?? '').join('\n');
-}
+/** A report shows the user's line that allocated, and its nearest callers. */
+export const USERS_FRAMES_SHOWN = 3;
 
 /**
  * Adds the package of a frame's script, if the frame does not show it. Some packages' source maps,
@@ -89,7 +35,7 @@ export function withPackage(frame: string, script: string): string {
 }
 
 /** `scripts` has each frame's file as it was run, before any source map. */
-function framesOf(stack: string, scripts: readonly string[] = []): string[] {
+export function framesOf(stack: string, scripts: readonly string[] = []): string[] {
   const lines = stack.split('\n').filter((line) => FRAME.test(line));
   // A formatter of the user's may have left frames out.
   const scriptOf = (at: number): string => (scripts.length === lines.length ? scripts[at]! : '');
@@ -109,8 +55,8 @@ export function placeOf(frame: string): string {
 }
 
 /** The folder that holds the library's layers. In a bundle there is none. */
-const libraryFolder = ((): string | undefined => {
-  const [here = ''] = framesOf(capture(capture, 1, Error.prepareStackTrace));
+export const libraryFolder = ((): string | undefined => {
+  const [here = ''] = framesOf(readStack(readStack, 1, Error.prepareStackTrace));
   return /^(.*[\\/])testing[\\/]stacks[\\/]frames\.[jt]s\b/.exec(placeOf(here))?.[1];
 })();
 
@@ -139,8 +85,23 @@ export function engineFrameOf(stack: string): string {
   return frames.findIndex(isUsers) > 0 ? frames[0]!.replace(/^\s+at /, '') : '';
 }
 
+/** Whether the call was made by a dependency, whichever line of the user's led to it. */
+export const isMadeInPackage = memoizeByStack((stack) => {
+  const caller = outsideLibrary(stack).find((frame) => !RUNTIME.test(frame) && !SPY.test(frame));
+  return caller !== undefined && DEPENDENCY.test(caller);
+});
+
+/** The user's line that allocated and its nearest callers, each as a file and a line. */
+export function linesOf(stack: string): string[] {
+  const frames = usersFrames(stack).slice(0, USERS_FRAMES_SHOWN);
+  return frames.map((frame) => placeOf(frame).replace(/(:\d+):\d+(?=$|, )/, '$1'));
+}
+
 export function history(allocatedAt: string, verb: string, endedAt: string): string {
-  const line = (what: string, stack: string): string =>
-    usersFrames(stack).map((frame) => `\n  ${what} ${frame.trim()}`)[0] ?? '';
+  const line = (what: string, stack: string): string => {
+    const [frame, caller] = usersFrames(stack);
+    if (!frame) return '';
+    return `\n  ${what} ${frame.trim()}${caller ? `, called from ${placeOf(caller)}` : ''}`;
+  };
   return line('allocated', allocatedAt) + line(verb, endedAt);
 }

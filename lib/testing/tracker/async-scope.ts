@@ -4,8 +4,12 @@ import type { AsyncLocalStorage } from 'node:async_hooks';
 export type Scope = readonly object[];
 
 const runtime = globalThis as { process?: Partial<NodeJS.Process> };
-/** A browser has no such module. */
-export const asyncHooks = runtime.process?.getBuiltinModule?.('node:async_hooks');
+/** @internal A browser has no such modules. */
+export const builtinModule = ((name: string) => runtime.process?.getBuiltinModule?.(name)) as {
+  (name: 'node:async_hooks'): typeof import('node:async_hooks') | undefined;
+  (name: 'node:module'): typeof import('node:module') | undefined;
+};
+const asyncHooks = builtinModule('node:async_hooks');
 const storage = newStorage<Scope>();
 
 let running = 0;

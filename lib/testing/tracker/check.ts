@@ -1,21 +1,25 @@
-// A check keeps a ledger for a time. While any check runs, the library's tracking hook is set, and
-// it enters what the library does in the ledgers of the checks whose business that is.
+// A check keeps a ledger for a time. While any check runs, the library's tracking hook is set and the
+// methods of devices are wrapped. Each event goes to the ledgers of the checks that can see it.
 
+import { fail } from '../../core/errors.js';
 import type { ControlBlock } from '../../lifetime/control-block.js';
-import { announcedDevices, usageOf, type TrackingHook } from '../../lifetime/tracking.js';
+import { announcedDevices, usageOf } from '../../lifetime/tracking.js';
+import type { EntryPoint, TrackingHook } from '../../lifetime/tracking.js';
+import { stackAbove } from '../stacks/capture.js';
+import { history, isMadeInPackage } from '../stacks/frames.js';
 import { currentScope, type Scope } from './async-scope.js';
 import { installHook, removeHook } from './copies.js';
-import { OwnerRecord, Ledger, Memory } from './ledger.js';
+import { watchAdapters, watchAllDevices, watchDevice, webGpuClasses } from './device-methods.js';
+import { assertNoLoss, DeviceRecord, healthOf } from './devices.js';
+import { Ledger, Memory, OwnerRecord } from './ledger.js';
 import { cachesChanged } from './library-memory.js';
 import { checkTrackOptions, type TrackOptions } from './options.js';
-import { devicePrototype, dropClosed, follow, memoryOfRaw } from './raw-allocations.js';
-import { setRawState, unwatch, watch, watchAll, watching, type Raw } from './raw-allocations.js';
-import { history, stackAbove } from '../stacks/frames.js';
+import { follow, memoryOfRaw, setRawState, unfollowAll, type Raw } from './raw-allocations.js';
 
 export interface CheckOptions extends TrackOptions {
-  /** Whether the raw allocations of every device from `openDevice` count. */
-  readonly openedDevices?: boolean;
-  /** Whether what is made in `scope` is this check's business. All is, by default. */
+  /** Whether the program's own raw resources count on every device, although one `device` is given. */
+  readonly anyDevice?: boolean;
+  /** Whether it counts what is made in `scope`. It counts all, by default. */
   readonly sees?: (scope: Scope) => boolean;
   /** Comes before each allocation that it sees, and may fail it by throwing. */
   readonly allocating?: (label: string, byteLength: number) => void;
@@ -25,68 +29,134 @@ const running = new Set<Check>();
 
 /** Keeps a ledger from now until `end`. */
 export class Check {
-  /** The devices, and the prototype of all devices, that it has had wrapped. */
-  readonly #watched: WeakRef<GPUDevice>[] = [];
+  /** The devices that it watches and knows of. */
+  readonly devices = new Set<DeviceRecord>();
+  readonly #watchesEveryDevice: boolean;
+  readonly #unwatch: (() => void)[] = [];
+  #hasClasses = false;
 
   /** Throws `usage` for a wrong option, or for `device: 'all'` where there is no WebGPU. */
   constructor(
     readonly options: CheckOptions,
     readonly ledger = new Ledger(options.ignore),
   ) {
-    const { device } = checkTrackOptions(options);
-    if (device === 'all') {
-      const prototype = devicePrototype();
-      watchAll(prototype, ledger, ledgersHere);
-      this.#watched.push(new WeakRef(prototype));
-    } else if (device) {
-      this.watch(device);
-    }
+    const { device, raw = true } = checkTrackOptions(options);
+    this.#watchesEveryDevice = raw && (typeof device !== 'object' || options.anyDevice === true);
+    if (device === 'all' && !webGpuClasses()) fail('usage', NO_WEBGPU);
+    this.#watchClasses();
+    if (raw && typeof device === 'object') this.#watch(device);
     for (const opened of announcedDevices()) this.offer(opened);
     running.add(this);
     installHook(hook, device === 'all');
   }
 
-  watch(device: GPUDevice): void {
-    watch(device, this.ledger, ledgersHere);
-    this.#watched.push(new WeakRef(device));
+  /** Tells it of a device, which need not be of the realm's class, and may be the first of any. */
+  offer(device: GPUDevice): void {
+    if (!this.#watchesEveryDevice) return;
+    this.#watchClasses();
+    this.#watch(device);
   }
 
-  /** Watches a device from `openDevice`, if its options say so. */
-  offer(device: GPUDevice): void {
-    const { device: wanted, openedDevices } = this.options;
-    // The realm's class does not cover a device of another WebGPU, as Dawn's is in Deno, nor one
-    // whose method someone has wrapped already.
-    const isCovered = (): boolean =>
-      device.createBuffer === this.#watched[0]?.deref()?.createBuffer;
-    if (wanted === 'all' ? !isCovered() : openedDevices) this.watch(device);
+  countsRaw(device: GPUDevice, isInPackage: boolean): boolean {
+    const { device: wanted, raw = true } = this.options;
+    if (wanted === 'all' || wanted === device) return raw;
+    return this.#watchesEveryDevice && !isInPackage;
+  }
+
+  /** Runs `body` and then ends. It rejects if it could not see `body` work. */
+  async during<T>(body: () => Promise<T>): Promise<T> {
+    // A device that is lost already says so in a microtask.
+    const before = Promise.resolve().then(() => healthOf(this.devices));
+    const result = await body().finally(() => this.end());
+    if (this.#watchesEveryDevice && !this.#hasClasses && webGpuClasses()) fail('usage', TOO_LATE);
+    assertNoLoss(await before, healthOf(this.devices));
+    return result;
   }
 
   end(): void {
     if (!running.delete(this)) return;
     this.ledger.close();
-    for (const watched of this.#watched) {
-      const target = watched.deref();
-      if (target) unwatch(target, this.ledger);
-    }
-    dropClosed();
-    if (running.size === 0) removeHook(hook);
+    for (const unwatch of this.#unwatch.splice(0)) unwatch();
+    if (running.size > 0) return;
+    removeHook(hook);
+    unfollowAll();
+    for (const { memories } of this.devices) memories.clear();
+  }
+
+  #watchClasses(): void {
+    const classes = this.#watchesEveryDevice && !this.#hasClasses && webGpuClasses();
+    if (!classes) return;
+    this.#hasClasses = true;
+    this.#unwatch.push(watchAllDevices(classes, created));
+    if (this.options.device === 'all') this.#unwatch.push(watchAdapters(classes, deviceRequested));
+  }
+
+  #watch(device: GPUDevice): void {
+    this.#unwatch.push(watchDevice(device, created));
+    this.devices.add(DeviceRecord.of(device));
   }
 }
+
+const NO_WEBGPU =
+  'Cannot watch all devices: there is no WebGPU here. In Node, first await installGpu() or ' +
+  'openDevice() from gpu-ptr/node. In a browser, use a secure context.';
+
+const TOO_LATE =
+  'WebGPU was loaded during the check, which therefore saw no raw resource. Load it first, or ' +
+  'pass `raw: false`.';
+
+/** How many calls of users' resources are running. */
+let resourceDepth = 0;
 
 function checksHere(): Check[] {
   const scope = currentScope();
   return [...running].filter(({ options }) => options.sees?.(scope) ?? true);
 }
 
-/** How many calls of users' resources are running. */
-let resourceDepth = 0;
-
 /** None for what a resource allocates for itself, which is its cache or is counted as a block. */
-function ledgersHere(onlyStrict = false): Ledger[] {
-  if (resourceDepth > 0) return [];
-  const checks = checksHere().filter(({ options }) => options.strict || !onlyStrict);
+function countingHere(): Check[] {
+  return resourceDepth > 0 ? [] : checksHere();
+}
+
+function ledgersOf(checks: readonly Check[]): Ledger[] {
   return checks.map(({ ledger }) => ledger);
 }
+
+function created(raw: Raw, device: GPUDevice, entry: EntryPoint): void {
+  const checks = countingHere().filter((check) => check.countsRaw(device, false));
+  if (checks.length > 0) followFor(checks, raw, device, stackAbove(entry));
+}
+
+function followFor(checks: Check[], raw: Raw, device: GPUDevice, stack: string): void {
+  const record = DeviceRecord.of(device);
+  const counting = checks.filter((check) => check.countsRaw(device, isMadeInPackage(stack)));
+  for (const { devices } of counting) devices.add(record);
+  follow(raw, record, ledgersOf(counting), stack);
+}
+
+/** A device is no leak by itself, since programs open one on first use. Ever more of them are. */
+function deviceRequested(stack: string): (device: GPUDevice) => void {
+  const checks = checksHere().filter(({ options }) => options.device === 'all');
+  return (device) => {
+    const record = DeviceRecord.of(device);
+    if (record.wasReported) return;
+    record.wasReported = true;
+    const memory = new Memory({
+      kind: DEVICE,
+      label: device.label,
+      byteLength: 0,
+      usage: 0,
+      stack,
+    });
+    record.memories.add(memory);
+    for (const { devices, ledger } of checks) {
+      devices.add(record);
+      ledger.addDevice(memory);
+    }
+  };
+}
+
+const DEVICE = 'device' as Memory['kind'];
 
 const memories = new WeakMap<ControlBlock, Memory>();
 const scopes = new WeakMap<object, [OwnerRecord, Memory]>();
@@ -96,8 +166,9 @@ export function memoryOf(control: ControlBlock): Memory {
   if (!memory) {
     const { kind, label, byteLength, allocatedAt: stack, deleter, resource } = control;
     const within = deleter && kind !== 'handle' ? memoryOfRaw(resource as Raw) : undefined;
-    const usage = within?.usage ?? usageOf(control);
-    memories.set(control, (memory = new Memory({ kind, label, byteLength, usage, stack }, within)));
+    const [usage, shape] = [within?.usage ?? usageOf(control), within?.shape ?? ''];
+    memory = new Memory({ kind, label, byteLength, usage, shape, stack }, within);
+    memories.set(control, memory);
   }
   return memory;
 }
@@ -115,7 +186,7 @@ const hook: TrackingHook = {
     for (const { options } of checksHere()) options.allocating?.(label, byteLength);
   },
   allocated(control) {
-    const [memory, ledgers] = [memoryOf(control), ledgersHere()];
+    const [memory, ledgers] = [memoryOf(control), ledgersOf(countingHere())];
     // A vector that is older than every check has no stack to give the blocks that it grows into.
     memory.stack ||= stackAbove(hook.allocated);
     memory.countIn(ledgers);
@@ -123,10 +194,21 @@ const hook: TrackingHook = {
     if (!control.exposed) memory.madeIn = ledgers;
   },
   freed(control) {
-    memories.get(control)?.countIn([]);
+    const memory = memories.get(control);
+    if (!memory) return;
+    memory.countIn([]);
+    for (const { ledger } of running) ledger.vectors.delete(memory);
   },
   replaced(control, successor) {
-    memoryOf(successor).ignored = memoryOf(control).ignored;
+    const [before, after] = [memoryOf(control), memoryOf(successor)];
+    after.ignored = before.ignored;
+    after.usedBytes ??= before.usedBytes;
+  },
+  resized(control, usedBytes) {
+    const memory = memoryOf(control);
+    memory.usedBytes = usedBytes;
+    memory.stack ||= stackAbove(hook.resized);
+    for (const { ledger } of countingHere()) ledger.vectors.add(memory);
   },
   adopted(resource) {
     setRawState(resource, 'uncounted');
@@ -137,15 +219,15 @@ const hook: TrackingHook = {
     const { ignored, madeIn, within } = memoryOf(control);
     if (!within) return;
     within.ignored ||= ignored;
-    const device = control.device.raw;
-    follow(control.resource as Raw, device, watching(device, madeIn), releasedAt);
+    const checks = [...running].filter(({ ledger }) => madeIn.includes(ledger));
+    followFor(checks, control.resource as Raw, control.device.raw, releasedAt);
   },
   trackOwner(kind, stack) {
-    const owner = new OwnerRecord(kind, stack, ledgersHere());
+    const owner = new OwnerRecord(kind, stack, ledgersOf(countingHere()));
     return { holds: (control) => owner.hold(control && memoryOf(control)) };
   },
   scopeOpened(scope, label, entry, keptBytes) {
-    const ledgers = ledgersHere(keptBytes !== undefined);
+    const ledgers = ledgersOf(countingHere().filter(({ options }) => options.strict || !keptBytes));
     if (ledgers.length === 0) return;
     const kind = label === 'recordInto' || label === 'Batch' ? 'policy' : 'resource';
     const owner = new OwnerRecord(kind, stackAbove(entry), ledgers);
@@ -174,5 +256,6 @@ const hook: TrackingHook = {
   },
   deviceOpened(device) {
     for (const check of running) check.offer(device);
+    deviceRequested(stackAbove(hook.deviceOpened))(device);
   },
 };

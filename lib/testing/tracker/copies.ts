@@ -7,7 +7,7 @@ import { copies, thisCopy, type LibraryCopy, type TrackingHook } from '../../lif
 /** Set while the hook is also wanted by the copies that have yet to load. */
 let onCopyLoaded: ((copy: LibraryCopy) => void) | undefined;
 
-/** Until `removeHook`, has `hook` hear of this copy's events, or of those of every copy. */
+/** Until `removeHook`, passes `hook` the events of this copy, or those of every copy. */
 export function installHook(hook: TrackingHook, inEveryCopy: boolean): void {
   const install = (copy: LibraryCopy): void => copy.setHook(combined(copy.hooks.add(hook)));
   if (!inEveryCopy) return install(thisCopy);

@@ -2,30 +2,25 @@
 // peak. It grows with the number of allocations that are live at once, never with the number of events.
 
 import type { Leak } from '../../core/errors.js';
-import { placeOf, usersFrames } from '../stacks/frames.js';
+import { linesOf } from '../stacks/frames.js';
+import { memoizeByStack } from '../stacks/memoize.js';
 import { UsageHistory } from './usage-history.js';
 
 /** Lines past this many share series 0 of the history. They are still told apart in the tables. */
 const MAX_SITES = 1024;
-const MAX_REMEMBERED_STACKS = 4096;
 
 /** The series of the library's history. */
 export const SCRATCH = 0;
 export const IDLE = 1;
 export type LibrarySeries = typeof SCRATCH | typeof IDLE;
 
-const siteByStack = new Map<string, string>();
-
-/** The file and line of the user's source that an allocation came from. */
-export function siteOf(stack: string): string {
-  let site = siteByStack.get(stack);
-  if (site === undefined) {
-    site = placeOf(usersFrames(stack)[0] ?? 'an unknown place').replace(/(:\d+):\d+$/, '$1');
-    if (siteByStack.size === MAX_REMEMBERED_STACKS) siteByStack.clear();
-    siteByStack.set(stack, site);
-  }
-  return site;
-}
+/**
+ * The file and line of the user's source that an allocation came from, and on a second line those of
+ * its caller. Without the caller, a program that allocates through one function would have one site.
+ */
+export const siteOf = memoizeByStack(
+  (stack) => linesOf(stack).slice(0, 2).join('\n') || 'an unknown place',
+);
 
 export class MemoryProfile {
   /** The user's memory, with a series for each site. */

@@ -1,5 +1,5 @@
-import { BufferUsage, makeUnique, PoolResource, UniqueDevicePtr } from 'gpu-ptr';
-import { openDevice } from 'gpu-ptr/node';
+import { BufferUsage, DeviceVector, makeUnique, PoolResource, UniqueDevicePtr } from 'gpu-ptr';
+import { installGpu, openDevice } from 'gpu-ptr/node';
 import { checkGrowth, checkLeaks, trackMemory } from 'gpu-ptr/testing';
 import { node } from '../../support/child.js';
 import { device, failure } from '../../support/device.js';
@@ -16,7 +16,7 @@ function numbered(step: (run: number) => unknown) {
   return () => step(run++);
 }
 
-/** A device that gpu-ptr has never heard of, as an engine's is in a browser. */
+/** A device that gpu-ptr has never seen, as an engine's is in a browser. */
 async function enginesDevice(): Promise<GPUDevice> {
   let opened;
   await jest.isolateModulesAsync(async () => {
@@ -85,6 +85,60 @@ describe('checkGrowth', () => {
     );
   });
 
+  test.each([
+    ['older than the check', true],
+    ['made in the first run', false],
+  ])('finds a vector with spare capacity that is %s, and gets longer', async (_, isOlder) => {
+    const make = () =>
+      leak(new DeviceVector(device, Uint32Array, { capacity: 4096, label: 'log' }));
+    let log = isOlder ? make() : undefined;
+    const error = await reportOf(() => (log ??= make()).append([1, 2, 3]));
+    expect(error).toEqual(failure('leak', /^1 leak.* 12 bytes per run.*"log".*ever longer/s));
+    expect(log.capacity).toBe(4096);
+  });
+
+  test('finds a vector that gets longer and moves in only one of the rounds', async () => {
+    // After the warm-up, the first round and the second, it has 2, 4 and 6 elements.
+    for (const capacity of [3, 5]) {
+      using log = new DeviceVector(device, Uint32Array, { capacity, label: 'log' });
+      expect(await reportOf(() => log.append([1]), { runs: 2 })).toEqual(failure('leak', '"log"'));
+    }
+  });
+
+  test('passes a vector that is refilled in each run, freed, or ignored', async () => {
+    using frame = new DeviceVector(device, Uint32Array, { capacity: 64 });
+    using log = new DeviceVector(device, Uint32Array, { capacity: 64, label: 'log' });
+    const step = numbered((run) => {
+      frame.clear();
+      frame.append([1, 2, 3]);
+      log.append([run]);
+      using brief = new DeviceVector(device, Uint32Array);
+      brief.resize(run + 1);
+    });
+    await expect(checkGrowth(step, { ignore: ['log'] })).resolves.toBeUndefined();
+  });
+
+  test('finds that each run leaves a device behind, however it was requested', async () => {
+    using gpu = await installGpu();
+    const requests = [
+      async () => leak(await openDevice()),
+      async () => leak(await (await gpu.requestAdapter()).requestDevice()),
+      async () => leak(await enginesDevice()),
+    ];
+    for (const request of requests) {
+      expect(await reportOf(request, { warmUp: 0, runs: 1 })).toEqual(
+        failure('leak', /^1 leak.*made at \S*check-growth\.spec.*kind: device\n.*each device/s),
+      );
+    }
+  });
+
+  test('passes a device that is opened on first use', async () => {
+    let opened;
+    const step = async () => (opened ??= leak(await openDevice()));
+    await expect(checkGrowth(step)).resolves.toBeUndefined();
+    await expect(checkLeaks(async () => void leak(await openDevice()))).resolves.toBeUndefined();
+  });
+
   test('finds a deleter that keeps every buffer, but not a pool that reuses them', async () => {
     const idle: GPUBuffer[] = [];
     const borrow = (buffer) =>
@@ -122,6 +176,9 @@ describe('checkGrowth', () => {
     [{ device: 'every' }, 'usage', "'all'"],
     [{ ignore: 'atlas' }, 'usage', 'ignore'],
     [{ ignore: [7] }, 'usage', 'ignore'],
+    [{ ignore: [{ frame: '' }] }, 'usage', 'ignore'],
+    [{ ignore: [null] }, 'usage', 'ignore'],
+    [{ raw: 0 }, 'usage', 'raw'],
     [{ strict: 1 }, 'usage', 'strict'],
   ])('refuses the options %j', (options, code, word) => {
     expect(() => checkGrowth(() => {}, options)).toThrow(failure(code, word));

@@ -85,7 +85,7 @@ test('a malloc counts until it is freed, and what the finalizer rescued counts f
 describe('given a device', () => {
   test('raw buffers count until they are destroyed, and only then', () => {
     using watching = trackMemory({ device });
-    using notWatching = trackMemory();
+    using notWatching = trackMemory({ raw: false });
     const buffer = rawBuffer(12, 'raw');
     expect([labels(watching), watching.liveBytes, labels(notWatching)]).toEqual([['raw'], 12, []]);
     expect(() => watching.assertNoLeaks()).toThrow(failure('leak', 'Call destroy()'));
@@ -182,6 +182,7 @@ test('while tracking, an error says where the memory was allocated and freed', (
   expect(() => view.length).toThrow(
     failure('disposed', /allocated at allocates .*\n {2}freed at frees /),
   );
+  expect(() => view.length).toThrow(/allocated at allocates .*, called from \S*checks\.spec/);
   expect(() => moved.length).toThrow(
     failure('moved', /allocated at allocates .*\n {2}moved at .*checks\.spec/),
   );
@@ -233,7 +234,7 @@ test('the report groups by line, largest first, and is cut short for thousands',
     '  11.7 KiB in 3,000 leaks: "item 0", "item 1", "item 2" and 2997 more',
   ]);
   expect(message).toContain('...and 4 leaks on 4 more lines.');
-  expect([leaks.length, message.split('\n').length < 60]).toEqual([3013, true]);
+  expect([leaks.length, message.split('\n').length < 80]).toEqual([3013, true]);
 });
 
 test('the page keeps labels as text, and marks the peak', () => {

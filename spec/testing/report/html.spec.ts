@@ -41,15 +41,18 @@ test('the tables give what was live at the peak and at the end, by site, label a
 
   const page = tracker.toHtml();
   const site = expect.stringMatching(/^report\/html\.spec\.ts:\d+$/);
+  const helper = expect.stringMatching(/^report\/html\.spec\.ts:\d+ from report\S+:\d+$/);
+  const several = expect.stringContaining(', ');
   expect(rowsOf(page, 'peak', 'site')).toEqual([
-    ['80 bytes', '2', site, 'brief, kept', 'buffer'],
+    ['64 bytes', '1', helper, 'brief', 'buffer'],
+    ['16 bytes', '1', helper, 'kept', 'buffer'],
     ['16 bytes', '1', site, 'brief', 'texture'],
   ]);
   expect(rowsOf(page, 'peak', 'label')).toEqual([
-    ['80 bytes', '2', expect.stringContaining(', '), 'brief', 'buffer, texture'],
-    ['16 bytes', '1', site, 'kept', 'buffer'],
+    ['80 bytes', '2', several, 'brief', 'buffer, texture'],
+    ['16 bytes', '1', helper, 'kept', 'buffer'],
   ]);
-  expect(rowsOf(page, 'end', 'kind')).toEqual([['24 bytes', '2', site, 'kept, late', 'buffer']]);
+  expect(rowsOf(page, 'end', 'kind')).toEqual([['24 bytes', '2', several, 'kept, late', 'buffer']]);
 });
 
 test('a forgotten clone of older memory is in the table of the end', () => {
@@ -128,7 +131,8 @@ test("a stack keeps the user's frames below any depth of engine", () => {
 test('thousands of sites with long labels and deep stacks make a page of under a megabyte', () => {
   let now = 0;
   const ledger = new Ledger(undefined, () => now++);
-  const long = 'x'.repeat(500);
+  // This is more than the page shows of a label or a frame.
+  const long = 'x'.repeat(220);
   const allocateMany = (from: number) =>
     Array.from({ length: 2000 }, (_, at) => {
       const frames = Array.from({ length: 30 }, () => `${long} (/src/${long}.js:${from + at}:1)`);

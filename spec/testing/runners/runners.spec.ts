@@ -17,7 +17,35 @@ test('under Jest, a test that leaks fails and its neighbours pass', () => {
 });
 
 test('under node:test, a test that leaks fails and its neighbours pass', () => {
-  expectTapReport(node(['--test-reporter=tap', 'spec/testing/fixtures/node.test.mjs']).stdout);
+  const { stdout } = node(['--test-reporter=tap', 'spec/testing/fixtures/node.test.mjs']);
+  expectTapReport(stdout);
+  expect(stdout).toContain('The top-level hook has run.');
+});
+
+describe("on a device that gpu-ptr did not open, the program's own buffer", () => {
+  const fixture = 'spec/testing/fixtures/own-device';
+
+  test('fails its test under the hooks, and checkLeaks too', () => {
+    const { stdout } = node(['--test-reporter=tap', `${fixture}.mjs`]);
+    expect(stdout.match(/^(not )?ok .*/gm)).toEqual(['not ok 1 - leaks', 'ok 2 - is checked']);
+    expect(stdout).toMatch(/1 leak, 4 bytes.*"forgotten"/s);
+  });
+
+  test.each([
+    ['fails the file and a concurrent test under Jest', '', 'failed'],
+    ['fails neither with raw: false', 'false', 'passed'],
+  ])('%s', (_, RAW, status) => {
+    const config = JSON.stringify({
+      testMatch: [`**/${fixture}.cjs`],
+      roots: ['spec/testing/fixtures'],
+      transform: {},
+      setupFilesAfterEnv: [`${root}/dist/cjs/testing/jest.js`],
+    });
+    const args = [require.resolve('jest/bin/jest'), '--json', '--config', config];
+    const [file] = JSON.parse(node(args, { env: { ...process.env, RAW } }).stdout).testResults;
+    expect(file.assertionResults.map((it) => it.status)).toEqual([status, status]);
+    expect(/outside any test.*"from beforeAll"/s.test(file.message)).toBe(status === 'failed');
+  });
 });
 
 describe('of every form of test, a check fails those that leak and changes no other', () => {

@@ -1,7 +1,7 @@
 import { compileFunction } from 'node:vm';
 import { BufferUsage } from 'gpu-ptr';
 import { trackMemory } from 'gpu-ptr/testing';
-import { stackAbove } from '../../../lib/testing/stacks/frames.js';
+import { stackAbove } from '../../../lib/testing/stacks/capture.js';
 import { device, failure } from '../../support/device.js';
 import { leak } from '../litter.js';
 
@@ -51,6 +51,72 @@ test("an engine's frames are not the user's, although its source map leads out o
   expect(() => tracker.assertNoLeaks()).toThrow(
     failure('leak', /made at \S*stacks\.spec.*\(\/built\/here\/\S+, in node_modules\/engine\)/s),
   );
+});
+
+test("a stack that is all an engine's gives the texture's size, and can be ignored by a frame", async () => {
+  const source = `function upload(size) { return device.createTexture({ size, format: 'rg8unorm', usage: 4 }); }
+    return function tick(size) { return upload(size); };`;
+  const filename = '/app/node_modules/engine/ticker.js';
+  const tick = compileFunction(source, ['device'], { filename })(device);
+  const ignores = [
+    [{ frame: 'at tick ' }],
+    [{ frame: /engine.ticker/ }],
+    [{ frame: 'other' }],
+    [/tick/],
+  ];
+  const trackers = ignores.map((ignore) => leak(trackMemory({ device, ignore })));
+  const made = [
+    [64, 32],
+    [8, 8, 6],
+  ].map((size) => Promise.resolve(size).then(tick));
+  await new Promise((done) => setTimeout(done));
+  (await Promise.all(made)).forEach(leak);
+  expect(trackers.map((tracker) => tracker.live().length)).toEqual([0, 0, 2, 2]);
+  expect(() => trackers[2].assertNoLeaks()).toThrow(
+    failure('leak', 'kind: texture, 64x32 rg8unorm, 8x8x6 rg8unorm, TEXTURE_BINDING'),
+  );
+  expect(trackers[2].toHtml()).toContain('64x32 rg8unorm');
+});
+
+describe.each([0, 3, 40])("the program's own helper, above %i frames of an engine,", (depth) => {
+  const loaders = () => {
+    const descend = engine();
+    const allocate = () => leak(descend(depth));
+    const loadMeshes = () => [allocate(), allocate()];
+    const loadFont = () => allocate();
+    return () => [loadMeshes(), loadFont()];
+  };
+
+  test('is reported once for each of its callers', () => {
+    using tracker = trackMemory({ device });
+    loaders()();
+    const callers = tracker.live().map(({ stack }) => /at (\w+)/.exec(stack.split('\n')[1])[1]);
+    expect(callers).toEqual(['loadMeshes', 'loadMeshes', 'loadFont']);
+    expect(() => tracker.assertNoLeaks()).toThrow(
+      failure(
+        'leak',
+        /in 2 leaks.*\n +made at (\S+)\n +called from (\S+)[^]*in 1 leak.*\n +made at \1\n +called from (?!\2)/,
+      ),
+    );
+  });
+
+  test('has a band for each of its callers in the memory report', () => {
+    using tracker = trackMemory({ device });
+    loaders()();
+    const legend = /<ul class="legend">(.*?)<\/ul>/s.exec(tracker.toHtml())[1];
+    expect(new Set(legend.match(/spec\.ts:\d+ from \S+spec\.ts:\d+/g)).size).toBe(2);
+  });
+});
+
+test('a stack is the same whether a deep or a shallow one was captured before it', () => {
+  const descend = engine();
+  const first = () => leak(device.createBuffer({ size: 4, usage: BufferUsage.VERTEX }));
+  const second = () => first();
+  const third = () => second();
+  using tracker = trackMemory({ device });
+  for (const load of [third, third, () => leak(descend(40)), third]) load();
+  const [one, two, , four] = tracker.live().map(({ stack }) => stack);
+  expect([two, four]).toEqual([one, one]);
 });
 
 describe("other runtimes' stacks", () => {

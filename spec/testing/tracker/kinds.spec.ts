@@ -3,6 +3,7 @@ import { ArenaResource, attach, Batch, BufferUsage, DeviceVector, fill, makeUniq
 import { PoolResource, recordInto, SharedHandle, UniqueDevicePtr, UniqueHandle } from 'gpu-ptr';
 import { checkLeaks, ignoreLeak, trackMemory } from 'gpu-ptr/testing';
 import { device, failure } from '../../support/device.js';
+import { collect } from '../../support/gc.js';
 import { leak } from '../litter.js';
 
 const HERE = expect.stringMatching(/^ +at .*kinds\.spec\.ts:\d+/);
@@ -23,15 +24,39 @@ test('each raw resource has its kind, size and usage, which the report names', (
     { kind: 'query-set', label: 'queries', byteLength: 24, usage: 0, stack: HERE },
   ]);
   expect(() => tracker.assertNoLeaks()).toThrow(
-    failure('leak', /texture, TEXTURE_BINDING \| RENDER_ATTACHMENT.*query-set\n.*buffer, VERTEX/s),
+    failure(
+      'leak',
+      /texture, 4x4 rgba8unorm, TEXTURE_BINDING \| RENDER_ATTACHMENT.*query-set\n.*buffer, VERTEX/s,
+    ),
   );
   made.forEach((each) => each.destroy());
   expect([tracker.live(), tracker.liveBytes]).toEqual([[], 0]);
 });
 
+test('a label that is set after creation is the one that is reported and ignored', () => {
+  using tracker = trackMemory({ device, ignore: ['font'] });
+  for (const make of [rawBuffer, rawTexture, rawQueries]) {
+    leak(make()).label = 'level';
+    leak(make()).label = 'font';
+  }
+  expect(labels(tracker)).toEqual(['level', 'level', 'level']);
+  expect(tracker.toHtml()).toContain('level');
+});
+
+test('such a label outlasts a resource that was collected', async () => {
+  await jest.isolateModulesAsync(async () => {
+    // The suite's own check is to overlook a texture that nobody can destroy any more.
+    using tracker = jest.requireActual('gpu-ptr/testing').trackMemory({ device });
+    const reference = new WeakRef(ignoreLeak(rawTexture()));
+    reference.deref().label = 'late';
+    await collect();
+    expect([reference.deref(), labels(tracker)]).toEqual([undefined, ['late']]);
+  });
+});
+
 describe.each([
   ['watched', () => trackMemory({ device })],
-  ['not watched', () => trackMemory()],
+  ['not watched', () => trackMemory({ raw: false })],
 ])('on a device that is %s', (_, track) => {
   test.each([
     ['texture', rawTexture, 64],

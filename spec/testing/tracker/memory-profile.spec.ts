@@ -57,15 +57,15 @@ test('the history and what was live at the peak agree with a list of every momen
   fc.assert(property, { seed: 1, numRuns: 150 });
 });
 
-test('a site is a line, whatever the column, the callers and the engine beneath it', () => {
+test('a site is a line and its caller, whatever the columns and the engine beneath it', () => {
   const engine = '    at make (/app/node_modules/engine/buffers.js:9:1)';
   expect([
-    siteOf('    at load (/app/scene.ts:7:3)\n    at /app/main.ts:1:1'),
+    siteOf('    at load (/app/scene.ts:7:3)\n    at /app/main.ts:1:1\n    at /app/start.ts:1:1'),
     siteOf(`${engine}\n    at async /app/scene.ts:7:40`),
     siteOf(engine),
     siteOf(''),
   ]).toEqual([
-    '/app/scene.ts:7',
+    '/app/scene.ts:7\n/app/main.ts:1',
     '/app/scene.ts:7',
     '/app/node_modules/engine/buffers.js:9',
     'an unknown place',

@@ -39,8 +39,10 @@ ${sites.popovers()}
 
 /** Besides what it counted, this has the leaks that add no bytes, such as a clone of older memory. */
 function liveAtEnd(ledger: Ledger): Leak[] {
-  const others = ledger.unfreed().filter(([, memory]) => !ledger.live.has(memory));
-  const once = new Map(others.map(([{ stack }, memory]) => [memory, { ...memory, stack }]));
+  const others = ledger.unfreed().filter(({ memory }) => !ledger.live.has(memory));
+  const once = new Map(
+    others.map(({ owner: { stack }, memory }) => [memory, { ...memory, stack }]),
+  );
   return [...ledger.live, ...once.values()];
 }
 

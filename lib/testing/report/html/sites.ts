@@ -1,4 +1,4 @@
-// A site is a line of the user's source. Wherever the page names one, the name is a button that opens
+// A site is a line of the user's source, with its caller. Wherever the page names one, the name is a button that opens
 // the site's stacks. They are written once, however many rows name it.
 
 import type { Leak } from '../../../core/errors.js';
@@ -38,7 +38,7 @@ export class Sites {
 
   /** A site's file with its folder, as HTML. Its stacks give the whole path. */
   nameOf(site: string): string {
-    return asText(shortName(site), 60);
+    return asText(shortName(site), 120);
   }
 
   button(site: string): string {
@@ -83,7 +83,8 @@ ${shown.join('\n')}${rest > 0 ? `<p><i>And ${counted(rest, 'smaller stack')}.</i
 }
 
 export function shortName(site: string): string {
-  return site.split(/[\\/]/).slice(-2).join('/');
+  const lines = site.split('\n').map((line) => line.split(/[\\/]/).slice(-2).join('/'));
+  return lines.join(' from ');
 }
 
 /** The first line, and as many more as fit in `room` characters. */
