@@ -25,6 +25,12 @@ export class Callees {
     if (!callee) return false;
     if (ts.isNewExpression(node)) return isInLibrary(callee) || keepsToItself(callee);
     if (!isInLibrary(callee)) return this.#isFactory(callee);
+    const [name, given] = [this.#types.libraryNameOf(node), node.arguments[0]];
+    if (name === 'keep' && given) return this.isFresh(given);
+    if (name === 'tidy' && given) {
+      const callback = checker.getTypeAtLocation(given).getCallSignatures()[0]?.getDeclaration();
+      return callback !== undefined && this.#isFactory(callback);
+    }
     // The declared type tells `move()` from a generic function that hands back what it was given.
     const declared = checker.getSignatureFromDeclaration(callee)!.getReturnType();
     return !declared.isTypeParameter() && needsDisposing(this.#types.awaitedKindOf(declared));
@@ -32,11 +38,33 @@ export class Callees {
 
   /** Whether a function only uses the contents of a parameter, and so cannot take an empty owner. */
   needsContentsOf(callee: ts.SignatureDeclaration, index: number): boolean {
+    const mentions = this.#mentionsOfParameter(callee, index);
+    return mentions.length > 0 && mentions.every((it) => this.#isBorrowed(it, needsContents));
+  }
+
+  /** Whether a function's source shows that it may keep a parameter after it has returned. */
+  mayKeep(callee: ts.SignatureDeclaration, index: number): boolean {
+    const isBorrowed = (mention: ts.Node): boolean =>
+      ts.findAncestor(mention, ts.isFunctionLike) === callee &&
+      this.#isBorrowed(mention, () => true);
+    return !this.#mentionsOfParameter(callee, index).every(isBorrowed);
+  }
+
+  /** Whether a function needs the contents of a parameter after an `await` that it always reaches. */
+  usesAfterAwait(callee: ts.SignatureDeclaration, index: number): boolean {
+    const body = bodyOf(callee);
+    if (!body || !ts.isBlock(body) || !this.needsContentsOf(callee, index)) return false;
+    const wait = body.statements.filter(isStraight).map(firstAwaitIn).find(Boolean);
+    if (!wait) return false;
+    return this.#mentionsOfParameter(callee, index).some((mention) => mention.pos >= wait.end);
+  }
+
+  /** None if the function's body is out of sight. */
+  #mentionsOfParameter(callee: ts.SignatureDeclaration, index: number): ts.Node[] {
     const parameter = callee.parameters.filter((it) => it.name.getText() !== 'this')[index];
     const body = bodyOf(callee);
-    if (!parameter || parameter.dotDotDotToken || !body) return false;
-    const mentions = this.#mentions(parameter.name, body);
-    return mentions.length > 0 && mentions.every((it) => this.#isBorrowed(it, needsContents));
+    if (!parameter || parameter.dotDotDotToken || !body) return [];
+    return this.#mentions(parameter.name, body);
   }
 
   #allFresh(results: ts.Node[], isFresh = (node: ts.Node) => this.isFresh(node)): boolean {
@@ -72,14 +100,19 @@ export class Callees {
     );
   }
 
-  /** Whether a mention is an argument that the library borrows, or picks an allowed member. */
-  #isBorrowed({ parent }: ts.Node, allows: (member: string) => boolean): boolean {
+  /** Whether a mention is an argument that is only borrowed, or picks an allowed member. */
+  #isBorrowed(mention: ts.Node, allows: (member: string) => boolean): boolean {
+    const { parent } = mention;
     if (ts.isPropertyAccessExpression(parent)) {
       const member = this.#types.checker.getSymbolAtLocation(parent.name);
       return isInLibrary(member?.declarations?.[0]) && allows(parent.name.text);
     }
     const call = ts.isArrayLiteralExpression(parent) ? parent.parent : parent;
-    return ts.isCallExpression(call) && this.#types.borrows(this.#types.calleeOf(call));
+    if (!ts.isCallExpression(call)) return false;
+    const callee = this.#types.calleeOf(call);
+    if (this.#types.borrows(callee)) return true;
+    // A collection's `push` or `set` keeps what it is given.
+    return !this.#types.isStandard(callee) && this.#types.expectsViewOf(mention);
   }
 
   /** Every other identifier with this name. One that means something else only adds caution. */
@@ -96,6 +129,16 @@ export class Callees {
 
 function bodyOf(callee: ts.SignatureDeclaration): ts.Node | undefined {
   return 'body' in callee ? callee.body : undefined;
+}
+
+/** Whether a statement is neither a branch nor a loop. */
+function isStraight(statement: ts.Statement): boolean {
+  return ts.isExpressionStatement(statement) || ts.isVariableStatement(statement);
+}
+
+function firstAwaitIn(node: ts.Node): ts.Node | undefined {
+  if (ts.isFunctionLike(node)) return undefined;
+  return ts.forEachChild(node, firstAwaitIn) ?? (ts.isAwaitExpression(node) ? node : undefined);
 }
 
 /** Whether a subclass's constructor gives its instance to nobody, as `stack.use(this)` would. */

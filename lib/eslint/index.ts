@@ -10,7 +10,7 @@ import { requireUsing } from './require-using.js';
 
 // The type is spelled out, since ESLint's own types refuse those of typescript-eslint's rules.
 interface Plugin {
-  meta: { name: string; version: string };
+  meta: { name: string; version: string; namespace: string };
   configs: {
     /** A flat config that makes every rule an error in TypeScript files. */
     recommended: { name: string; files: string[]; rules: Record<string, 'error'> };
@@ -33,7 +33,8 @@ const recommended = {
   rules: Object.fromEntries(Object.keys(rules).map((id) => [`gpu-ptr/${id}`, 'error' as const])),
 };
 
-const meta = { name, version };
+// The namespace lets ESLint rename the rules of `recommended`, if the plugin is given another name.
+const meta = { name, version, namespace: 'gpu-ptr' };
 const configs = { recommended };
 // Node finds the names that `import` may ask for by reading this assignment in the source.
 module.exports = { meta, configs, rules };

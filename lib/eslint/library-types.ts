@@ -10,7 +10,10 @@ export type Context = Readonly<TSESLint.RuleContext<string, []>>;
 export type Call = TSESTree.CallExpression | TSESTree.NewExpression;
 
 /** What a value is to the rules. `unique` and `shared` are pointers, handles and vectors. */
-export type Kind = 'unique' | 'shared' | 'policy' | 'mapping' | 'view';
+export type Kind = 'unique' | 'shared' | 'policy' | 'mapping' | 'view' | Container;
+
+/** What has to be disposed as an owner has, but cannot be moved. */
+type Container = 'cache' | 'bundle' | 'stream';
 
 /** A class has the kind of its nearest ancestor here. An abstract owner may well be a shared one. */
 const KINDS = new Map<string, Kind>([
@@ -21,6 +24,8 @@ const KINDS = new Map<string, Kind>([
   ['HandleOwner', 'shared'],
   ['ExecutionPolicy', 'policy'],
   ['Mapping', 'mapping'],
+  ['DeviceCache', 'cache'],
+  ['CachedBundle', 'bundle'],
   ['DevicePtr', 'view'],
   ['ReadonlyDevicePtr', 'view'],
   ['DeviceReference', 'view'],
@@ -32,6 +37,10 @@ const TAKERS = new Set(['assign', 'swap', 'adopt', 'ignoreLeak']);
 
 export function isOwner(kind: Kind | undefined): boolean {
   return kind === 'unique' || kind === 'shared';
+}
+
+export function isContainer(kind: Kind | undefined): kind is Container {
+  return kind === 'cache' || kind === 'bundle' || kind === 'stream';
 }
 
 export function needsDisposing(kind: Kind | undefined): boolean {
@@ -101,7 +110,8 @@ export class LibraryTypes {
     if (!symbol || !(symbol.flags & (ts.SymbolFlags.Class | ts.SymbolFlags.Interface))) return;
     // The class itself, as a value, has the same symbol as its instances.
     if (type.getProperty('prototype')) return;
-    const kind = KINDS.get(symbol.name);
+    // What `openStream` gives has no class that a program could name.
+    const kind = KINDS.get(symbol.name) ?? (type.getProperty('copyTo') && 'stream');
     if (kind && symbol.declarations?.some(isInLibrary)) return kind;
     return this.#firstKind(this.checker.getDeclaredTypeOfSymbol(symbol).getBaseTypes() ?? []);
   }
@@ -113,6 +123,17 @@ export class LibraryTypes {
 
   calleeAt(call: Call): ts.SignatureDeclaration | undefined {
     return this.calleeOf(this.compilerNode(call) as ts.CallLikeExpression);
+  }
+
+  /** The name of the library's function or class that a call resolves to, or the empty string. */
+  libraryNameOf(call: ts.CallLikeExpression): string {
+    const callee = this.calleeOf(call);
+    if (!callee || !isInLibrary(callee)) return '';
+    return (ts.isConstructorDeclaration(callee) ? callee.parent : callee).name?.getText() ?? '';
+  }
+
+  libraryNameAt(call: Call): string {
+    return this.libraryNameOf(this.compilerNode(call) as ts.CallLikeExpression);
   }
 
   /** Whether a function is the library's, and leaves the owners that it is given as they were. */
@@ -128,7 +149,11 @@ export class LibraryTypes {
   /** Whether a member is one of JavaScript's own, such as an array's `push`. */
   isStandardMember(member: TSESTree.MemberExpression): boolean {
     const declarations = this.symbolAt(member.property)?.declarations ?? [];
-    return declarations.some((it) => this.#program.isSourceFileDefaultLibrary(it.getSourceFile()));
+    return declarations.some((it) => this.isStandard(it));
+  }
+
+  isStandard(declaration: ts.Node | undefined): boolean {
+    return !!declaration && this.#program.isSourceFileDefaultLibrary(declaration.getSourceFile());
   }
 
   /** Whether an expression runs a getter or a setter. */
@@ -139,7 +164,11 @@ export class LibraryTypes {
 
   /** Whether the type that an argument has to have is a view or a binding, which cannot own. */
   expectsView(argument: TSESTree.Node): boolean {
-    const expected = this.checker.getContextualType(this.compilerNode(argument) as ts.Expression);
+    return this.expectsViewOf(this.compilerNode(argument));
+  }
+
+  expectsViewOf(argument: ts.Node): boolean {
+    const expected = this.checker.getContextualType(argument as ts.Expression);
     if (!expected) return false;
     const type = expected.getNonNullableType();
     const isBinding = (it: ts.Type): boolean => it.getSymbol()?.name === 'GPUBufferBinding';

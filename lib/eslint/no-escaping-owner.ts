@@ -1,7 +1,10 @@
 import { ASTUtils, AST_NODE_TYPES as T, ESLintUtils } from '@typescript-eslint/utils';
 import type { TSESLint, TSESTree } from '@typescript-eslint/utils';
-import { isInLibrary, isOwner, LibraryTypes, type Call } from './library-types.js';
+import { Callees } from './callees.js';
+import { lateWorkOf, mayAwait, mayWaitAfter } from './late-work.js';
+import { isContainer, isInLibrary, isOwner, LibraryTypes, type Call } from './library-types.js';
 import { HANDING_ON, needsContents } from './members.js';
+import { isKeep, isTidyCallback } from './tidy-scopes.js';
 import {
   contains,
   functionOf,
@@ -27,6 +30,8 @@ interface ScopedOwner {
   /** The expression that made it, if that is known. */
   readonly made: Node | null;
   readonly scope: TSESLint.Scope.Scope;
+  /** Whether it is `tidy` that disposes it. */
+  readonly isTidied?: boolean;
 }
 
 export const noEscapingOwner = ESLintUtils.RuleCreator.withoutDocs({
@@ -40,17 +45,25 @@ export const noEscapingOwner = ESLintUtils.RuleCreator.withoutDocs({
       dependent:
         'This {{noun}} is {{verb}}, but needs {{name}}, which is disposed when its scope ends. ' +
         'Pass the owner on with `move()`, and keep it for as long as the {{noun}} is used.',
+      container:
+        '{{name}} is {{verb}}, but is disposed when its scope ends. Declare it with `const`.',
+      tidied: 'This {{noun}} is {{verb}}, but `tidy` frees {{name}}. Pass the owner to `keep()`.',
+      late:
+        'This {{noun}} uses {{name}} after its scope has ended and disposed it. ' +
+        'Await the work, or give it an owner of its own with `move()`.',
       move: 'Pass it on with `move()`.',
+      await: 'Await it.',
     },
   },
   defaultOptions: [],
   create(context) {
     const code = context.sourceCode;
     const types = new LibraryTypes(context);
+    const callees = new Callees(types);
     const owners: ScopedOwner[] = [];
     /** Each variable, property or collection that is overwritten or has something taken out. */
     const changes: Node[] = [];
-    /** Each `await`, `for await` and `yield`. */
+    /** Each `await`, `for await`, `await using` and `yield`. */
     const waits: Node[] = [];
     const reported = new Set<Node>();
 
@@ -171,7 +184,7 @@ export const noEscapingOwner = ESLintUtils.RuleCreator.withoutDocs({
       const callee = types.calleeAt(node);
       if (!isInLibrary(callee)) return false;
       if (node.type === T.NewExpression) return node.arguments.length > 0;
-      return /^(makeUnique|makeShared|adopt)$/.test(callee?.name?.getText() ?? '');
+      return /^(makeUnique|makeShared|makeTexture|adopt)$/.test(callee?.name?.getText() ?? '');
     }
 
     /** Whether the end of the scope is known to end a view or a resource of this owner. */
@@ -183,7 +196,8 @@ export const noEscapingOwner = ESLintUtils.RuleCreator.withoutDocs({
       const allocation = made && allocates(made) ? made : undefined;
       if (types.kindAt(sample) === 'shared' && !allocation) return false;
       // The user's deleter may leave the resource alive.
-      if (form === 'resource' && (!allocation || types.passesDeleter(allocation))) return false;
+      if (form === 'resource' && !allocation) return false;
+      if (form !== 'view' && allocation && types.passesDeleter(allocation)) return false;
       return !flow.steps.some((step) => {
         if (!handsOn(step)) return false;
         // Of two return statements, only one runs.
@@ -202,9 +216,55 @@ export const noEscapingOwner = ESLintUtils.RuleCreator.withoutDocs({
       return (fixer) => fixer.insertTextAfter(value, text);
     }
 
+    /** Reports the work that a step starts, if that is sure to need the owner after its scope. */
+    function checkLateWork(flow: ValueFlow, step: Step, owner: ScopedOwner): void {
+      const noun = lateWorkOf(types, callees, step);
+      const { node } = step.use;
+      const { block, variableScope } = owner.scope;
+      if (!noun || !contains(block, node) || reported.has(node)) return;
+      const own = waits.filter(
+        (wait) =>
+          contains(block, wait) &&
+          functionOf(wait) === variableScope.block &&
+          wait.range[1] > owner.sample.range[1] &&
+          !(wait.type === T.VariableDeclaration && contains(wait, owner.sample)),
+      );
+      if (mayWaitAfter(node, block, own) || !isCertain(flow, step, owner)) return;
+      if (step.form !== 'owner' && !ends(flow, step, owner)) return;
+      reported.add(node);
+      const isReturned = node.parent?.type === T.ReturnStatement;
+      const canAwait = isReturned && mayAwait(node) && types.typeAt(node).getProperty('then');
+      const fix: TSESLint.ReportFixFunction = (fixer) => fixer.insertTextBefore(node, 'await ');
+      context.report({
+        node,
+        messageId: 'late',
+        data: { name: owner.name, noun },
+        suggest: canAwait ? [{ messageId: 'await', fix }] : [],
+      });
+    }
+
+    /** Whether `tidy` may leave an owner alone: it is kept, is the result, or goes to another owner. */
+    function isSpared({ steps }: ValueFlow): boolean {
+      const isResult = ({ use, form, inside }: Step): boolean =>
+        use.kind === 'returned' && form === 'owner' && inside !== 'closure';
+      return steps.some((step) => isKeep(types, step) || isResult(step) || handsOn(step));
+    }
+
+    function addTidied(call: Call): void {
+      const callback = functionOf(call);
+      if (!isTidyCallback(types, callback) || isUsingDeclarator(useOf(call).node)) return;
+      if (!isOwner(types.kindAt(call)) || !callees.isFresh(types.compilerNode(call))) return;
+      if (types.libraryNameAt(call) === 'keep') return;
+      const scope = code.getScope(call).variableScope;
+      const name = `the owner of line ${call.loc.start.line}`;
+      owners.push({ start: call, name, sample: call, made: call, scope, isTidied: true });
+    }
+
     function check(owner: ScopedOwner): void {
       const flow = new ValueFlow(context, types, owner.start);
+      if (owner.isTidied && isSpared(flow)) return;
       for (const step of flow.steps) {
+        checkLateWork(flow, step, owner);
         const verb = exitOf(flow, step, owner);
         if (!verb || !isCertain(flow, step, owner)) continue;
         if (step.form !== 'owner' && !ends(flow, step, owner)) continue;
@@ -215,19 +275,19 @@ export const noEscapingOwner = ESLintUtils.RuleCreator.withoutDocs({
         reported.add(source.value);
 
         const { name } = owner;
-        if (step.form === 'owner' && step.inside !== 'closure') {
+        const noun = step.inside === 'closure' ? 'function' : step.form;
+        if (noun === 'owner' && !owner.isTidied) {
           const fix = source.inside || verb === 'exported' ? undefined : moveFix(source);
           context.report({
             node: source.value,
-            messageId: 'owner',
+            messageId: isContainer(types.kindAt(owner.sample)) ? 'container' : 'owner',
             data: { name: name[0]!.toUpperCase() + name.slice(1), verb },
             suggest: fix ? [{ messageId: 'move', fix }] : [],
           });
         } else {
-          const noun = step.inside === 'closure' ? 'function' : step.form;
           context.report({
             node: source.value,
-            messageId: 'dependent',
+            messageId: owner.isTidied ? 'tidied' : 'dependent',
             data: { name, verb, noun },
           });
         }
@@ -239,7 +299,9 @@ export const noEscapingOwner = ESLintUtils.RuleCreator.withoutDocs({
         if (!isUsingDeclarator(node)) return;
         const [variable] = code.getDeclaredVariables(node);
         if (!variable) return;
-        if (!isOwner(types.kindAt(node.id))) return addStack(variable);
+        if (node.parent.kind === 'await using') waits.push(node.parent);
+        const kind = types.kindAt(node.id);
+        if (!isOwner(kind) && !isContainer(kind)) return addStack(variable);
         const { scope, name } = variable;
         owners.push({
           start: variable,
@@ -255,7 +317,9 @@ export const noEscapingOwner = ESLintUtils.RuleCreator.withoutDocs({
       UnaryExpression({ operator, argument }): void {
         if (operator === 'delete') changes.push(argument);
       },
+      NewExpression: addTidied,
       CallExpression(call): void {
+        addTidied(call);
         const method = methodOf(call);
         if (method && REMOVING.test(nameOf(method))) changes.push(method.object);
       },

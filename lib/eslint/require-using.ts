@@ -1,16 +1,23 @@
-import { ASTUtils, AST_NODE_TYPES as T, ESLintUtils } from '@typescript-eslint/utils';
+import { AST_NODE_TYPES as T, ESLintUtils } from '@typescript-eslint/utils';
 import type { TSESLint, TSESTree } from '@typescript-eslint/utils';
+import { runsAtOnce } from './callbacks.js';
 import { Callees } from './callees.js';
-import { isInLibrary, LibraryTypes, type Call } from './library-types.js';
+import { mayAwait } from './late-work.js';
+import {
+  isContainer,
+  isInLibrary,
+  isOwner,
+  LibraryTypes,
+  type Call,
+  type Kind,
+} from './library-types.js';
 import { EMPTYING } from './members.js';
+import { isKeep, runsInTidy } from './tidy-scopes.js';
 import { functionOf, isReassigned, isUsingDeclarator } from './uses.js';
-import { methodOf, nameOf, useOf, variableOf } from './uses.js';
+import { useOf, variableOf } from './uses.js';
 import { ValueFlow, type Step } from './value-flow.js';
 
 type Node = TSESTree.Node;
-
-/** The methods of collections and batches that are done with their callback when they return. */
-const SYNCHRONOUS = /^(forEach|map|flatMap|filter|reduce|some|every|find|findIndex|encode)$/;
 
 export const requireUsing = ESLintUtils.RuleCreator.withoutDocs({
   meta: {
@@ -19,12 +26,12 @@ export const requireUsing = ESLintUtils.RuleCreator.withoutDocs({
     hasSuggestions: true,
     schema: [],
     messages: {
-      dropped: 'Nothing disposes this {{noun}}, so {{harm}}. Declare it with `using`.',
-      undisposed: '`{{name}}` is never disposed, so {{harm}}. Declare it with `using`.',
+      dropped: 'Nothing disposes this {{noun}}, so {{harm}}. Declare it with `{{keyword}}`.',
+      undisposed: '`{{name}}` is never disposed, so {{harm}}. Declare it with `{{keyword}}`.',
       outlived:
         'This {{noun}} is never disposed, and something that depends on it leaves the scope. ' +
         'Keep the {{noun}} with that, and dispose it when you are done.',
-      declare: 'Declare it with `using`.',
+      declare: 'Declare it with `{{keyword}}`.',
     },
   },
   defaultOptions: [],
@@ -35,7 +42,8 @@ export const requireUsing = ESLintUtils.RuleCreator.withoutDocs({
     const reported = new Set<Node>();
 
     /** Whether a step could dispose its value, or leave it where other code can. */
-    function keeps({ use, inside }: Step): boolean {
+    function keeps(step: Step): boolean {
+      const { use, inside } = step;
       switch (use.kind) {
         case 'dropped':
           return inside !== undefined && use.node.type === T.VariableDeclarator;
@@ -54,32 +62,39 @@ export const requireUsing = ESLintUtils.RuleCreator.withoutDocs({
             !types.isLibraryMember(use.member)
           );
         case 'argument':
-          return !types.borrows(types.calleeAt(use.node));
+          return !types.borrows(types.calleeAt(use.node)) && !isLent(step);
         case 'captured':
-          return !runsAtOnce(use.node);
+          return !runsAtOnce(types, use.node);
         default:
           return true;
       }
     }
 
+    /** Whether an owner, alone or in a literal, goes to a parameter whose type has no `dispose`. */
+    function isLent(step: Step): boolean {
+      let element = step;
+      while (element.previous?.use.kind === 'wrapped') element = element.previous;
+      return step.form === 'owner' && !element.inside && types.expectsView(element.value);
+    }
+
     /** Whether a step may keep a view or a resource past the point where `using` would free it. */
     function outlives(step: Step): boolean {
-      const { use } = step;
+      const { use, form } = step;
+      if (use.kind === 'argument' && isLent(step)) {
+        const callee = types.calleeAt(use.node);
+        if (!callee || types.borrows(callee)) return false;
+        const mayStore = use.node.type === T.NewExpression || types.isStandard(callee);
+        return mayStore || callees.mayKeep(callee, use.index);
+      }
+      if (form === 'owner') return false;
       if (use.kind === 'argument') return keeps(step) && useOf(use.node).kind !== 'dropped';
       return use.kind !== 'member' && !isUsingDeclarator(use.node) && keeps(step);
     }
 
-    function runsAtOnce(closure: Node): boolean {
-      if (!ASTUtils.isFunction(closure) || closure.async) return false;
-      const use = useOf(closure);
-      const method = use.kind === 'argument' ? methodOf(use.node) : undefined;
-      if (!method || !SYNCHRONOUS.test(nameOf(method))) return false;
-      return types.isStandardMember(method) || types.isLibraryMember(method);
-    }
-
     /** The edit that puts `using` in a statement, where that is both legal and safe. */
-    function usingFix({ use }: Step): TSESLint.ReportFixFunction | undefined {
+    function usingFix({ use }: Step, keyword: string): TSESLint.ReportFixFunction | undefined {
       const { node } = use;
+      if (keyword === 'await using' && !mayAwait(node)) return;
       const isOwn = (value: Node): boolean =>
         callees.isFresh(types.compilerNode(value)) && types.kindAt(value) !== undefined;
       const inBlock = ({ parent }: Node): boolean =>
@@ -88,14 +103,14 @@ export const requireUsing = ESLintUtils.RuleCreator.withoutDocs({
       if (node.type === T.ExpressionStatement && inBlock(node) && isOwn(node.expression)) {
         let name = '_owner';
         while (code.text.includes(name)) name = `_${name}`;
-        return (fixer) => fixer.insertTextBefore(node, `using ${name} = `);
+        return (fixer) => fixer.insertTextBefore(node, `${keyword} ${name} = `);
       }
       if (use.kind !== 'bound' || node.type !== T.VariableDeclarator) return;
       const statement = node.parent;
       if (statement.kind === 'var' || statement.declarations.length > 1) return;
       if (!inBlock(statement) || !isOwn(node.init!)) return;
       if (isReassigned(variableOf(code, use.target)!)) return;
-      return (fixer) => fixer.replaceText(code.getFirstToken(statement)!, 'using');
+      return (fixer) => fixer.replaceText(code.getFirstToken(statement)!, keyword);
     }
 
     function check(call: Call): void {
@@ -105,11 +120,14 @@ export const requireUsing = ESLintUtils.RuleCreator.withoutDocs({
         (it) => it.inside !== 'closure',
       );
       if (steps.some((step) => step.form === 'owner' && keeps(step))) return;
+      const kind = types.awaitedKindOf(types.typeAt(call));
+      const isKept = steps.some((step) => isKeep(types, step));
+      if (isOwner(kind) && !isKept && runsInTidy(code, types, call)) return;
       // An owner that starts empty has nothing to leak until it is assigned to.
       const startsEmpty = call.type === T.NewExpression && call.arguments.length === 0;
       const isAssigned = steps.some(({ use }) => use.kind === 'member' && use.name === 'assign');
       if (startsEmpty && !isAssigned && isInLibrary(types.calleeAt(call))) return;
-      const outlived = steps.some((step) => step.form !== 'owner' && outlives(step));
+      const outlived = steps.some(outlives);
       // What a module makes for its functions or its importers is meant to last as long as they do.
       if (outlived && functionOf(call).type === T.Program) return;
 
@@ -118,12 +136,14 @@ export const requireUsing = ESLintUtils.RuleCreator.withoutDocs({
       const node = target ?? call;
       if (reported.has(node)) return;
       reported.add(node);
-      const fix = outlived ? undefined : usingFix(first);
+      const keyword = kind === 'stream' ? 'await using' : 'using';
+      // Under `using`, the scope would free what `keep` was meant to spare.
+      const fix = outlived || isKept ? undefined : usingFix(first, keyword);
       context.report({
         node,
         messageId: outlived ? 'outlived' : target ? 'undisposed' : 'dropped',
-        data: { name: target?.name, ...wordsFor(types.awaitedKindOf(types.typeAt(call))) },
-        suggest: fix ? [{ messageId: 'declare', fix }] : [],
+        data: { name: target?.name, keyword, ...wordsFor(kind) },
+        suggest: fix ? [{ messageId: 'declare', data: { keyword }, fix }] : [],
       });
     }
 
@@ -131,8 +151,9 @@ export const requireUsing = ESLintUtils.RuleCreator.withoutDocs({
   },
 });
 
-function wordsFor(kind: string | undefined): { noun: string; harm: string } {
+function wordsFor(kind: Kind | undefined): { noun: string; harm: string } {
   if (kind === 'policy') return { noun: 'policy', harm: 'its scope never ends' };
   if (kind === 'mapping') return { noun: 'mapping', harm: 'its buffer stays mapped' };
-  return { noun: 'owner', harm: 'what it owns leaks' };
+  if (kind === 'stream') return { noun: 'stream', harm: 'its source stays open' };
+  return { noun: isContainer(kind) ? kind : 'owner', harm: 'what it owns leaks' };
 }

@@ -2,7 +2,7 @@
 // are cut from it. It ignores the order of statements, so it finds all that may happen to the owner.
 
 import { AST_NODE_TYPES as T, type TSESLint, type TSESTree } from '@typescript-eslint/utils';
-import { isInLibrary, type Context, type LibraryTypes } from './library-types.js';
+import type { Context, LibraryTypes } from './library-types.js';
 import { EXPOSING } from './members.js';
 import { exportOf, isCast, methodOf, nameOf, useOf, variableOf } from './uses.js';
 import type { Use, Variable } from './uses.js';
@@ -13,8 +13,8 @@ type Node = TSESTree.Node;
 export interface Step {
   readonly value: Node;
   readonly use: Use | { kind: 'captured'; node: Node };
-  /** `resource` is what the library no longer guards: a raw buffer, a handle's value, a bind group. */
-  readonly form: 'owner' | 'view' | 'resource';
+  /** `resource` is what the library no longer guards: a raw buffer, or a handle's value. */
+  readonly form: 'owner' | 'view' | 'resource' | 'bind group' | 'texture view' | 'bundle';
   /** What `value` is, if it only holds that form. */
   readonly inside?: 'literal' | 'closure';
   readonly previous?: Step;
@@ -23,7 +23,13 @@ export interface Step {
 type Origin = Omit<Step, 'value' | 'use'>;
 
 /** The library's functions whose result depends on the owners that they are given. */
-const DERIVING = new Set(['texels', 'borrow', 'bindGroup']);
+const DERIVING = new Map<string, Step['form']>([
+  ['texels', 'view'],
+  ['borrow', 'view'],
+  ['bindGroup', 'bind group'],
+  ['textureView', 'texture view'],
+  ['CachedBundle', 'bundle'],
+]);
 
 export class ValueFlow {
   readonly steps: Step[] = [];
@@ -72,6 +78,8 @@ export class ValueFlow {
     if (variable) this.#followVariable(variable, use.kind === 'bound' ? same : held);
     if (use.node.type === T.AssignmentExpression && destination) this.#follow(use.node, same);
     if (use.kind === 'wrapped') this.#follow(use.node, held);
+    if (use.kind === 'argument' && this.#types.libraryNameAt(use.node) === 'keep')
+      this.#follow(use.node, same);
     const form = this.#derivedForm(previous);
     if (form) this.#follow(use.node, { form, previous });
   }
@@ -97,18 +105,18 @@ export class ValueFlow {
     }
   }
 
-  /** The form of the result, if a step calls on the library for something that dies with the owner. */
+  /** The form of the result, if a step makes something that dies with the owner. */
   #derivedForm({ use, form, inside }: Step): Step['form'] | undefined {
     const types = this.#types;
     if (use.kind === 'argument') {
-      const callee = types.calleeAt(use.node);
-      const name = callee?.name?.getText() ?? '';
-      if (!DERIVING.has(name) || !isInLibrary(callee)) return;
-      return name === 'bindGroup' || form === 'resource' ? 'resource' : 'view';
+      const method = methodOf(use.node);
+      if (method && nameOf(method) === 'createBindGroup') return 'bind group';
+      const derived = DERIVING.get(types.libraryNameAt(use.node));
+      return derived === 'view' && form === 'resource' ? form : derived;
     }
     if (use.kind !== 'member' || inside) return;
     const type = types.typeAt(use.node);
-    if (form === 'resource') return use.name === 'createView' ? form : undefined;
+    if (form === 'resource') return use.name === 'createView' ? 'texture view' : undefined;
     if (!types.isLibraryMember(use.member)) return;
     // A reference's `get()` promises a number, and exposes nothing.
     if (EXPOSING.has(use.name) && !type.getProperty('then')) return 'resource';

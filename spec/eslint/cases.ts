@@ -1,6 +1,7 @@
 import { RuleTester } from '@typescript-eslint/rule-tester';
 import plugin from '../../lib/eslint/index.js';
 import { LIBRARY } from '../support/snippets.js';
+import { PLANNED } from './planned.js';
 import { compile } from './program.js';
 
 const GLOBALS = `${LIBRARY}
@@ -14,6 +15,9 @@ const GLOBALS = `${LIBRARY}
   declare const yes: boolean, no: boolean, items: number[], state: { kept?: unknown };
   declare function take(owner: Disposable): void;
   declare function draw(view: View): void;
+  declare const source: ReadableStream<Uint8Array>, layout: GPUBindGroupLayout;
+  declare const descriptor: GPUTextureDescriptor, formats: GPURenderBundleEncoderDescriptor;
+  declare const tiles: InstanceType<typeof DeviceCache<string, { mesh: Owner }>>;
   declare function risky(): void;
   declare function fail(): never;`;
 
@@ -39,9 +43,9 @@ function endOf(text: string) {
 /** Runs each case as a test. `usual` is the message of the cases that name none. */
 export function testRule(id: string, usual: string, cases: Record<string, Case>) {
   const rule = (plugin as any).rules[id];
-  const suggestion = id === 'require-using' ? 'declare' : 'move';
   const tests = Object.entries(cases).map(([name, given]) => {
     const [source, messageId = usual, ...suggested] = [given].flat();
+    const suggestion = id === 'require-using' ? 'declare' : messageId === 'late' ? 'await' : 'move';
     const marked = expand(source);
     const errors = [...marked.matchAll(/«[^»]*»/g)].map(({ 0: part, index }, at) => {
       const [line, column] = endOf(marked.slice(0, index));
@@ -56,6 +60,7 @@ export function testRule(id: string, usual: string, cases: Record<string, Case>)
   const { parser, typeErrors } = compile(
     tests.flatMap(({ code, outputs }) => [code, ...outputs]),
     GLOBALS,
+    PLANNED,
   );
 
   // A case with a misspelled name would have no types, and so would pass for a valid one.

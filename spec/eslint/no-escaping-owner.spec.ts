@@ -7,6 +7,16 @@ const moved = (code: string, to = '$1.move()'): [string, string, string] => [
   code.replace(/«([^»]*)»/, to),
 ];
 
+/** A case whose one report is of work that outlives the scope. */
+const late = (code: string): [string, string] => [code, 'late'];
+
+/** The same, where the work is returned and `await` is suggested. */
+const awaited = (code: string): [string, string, string] => [
+  code,
+  'late',
+  code.replace(/«([^»]*)»/, 'await $1'),
+];
+
 testRule('no-escaping-owner', 'dependent', {
   'a returned owner is reported': moved('using a = NEW; return «a»;'),
   'so is an await using one': moved('await using a = NEW; return await «a»;'),
@@ -72,6 +82,87 @@ testRule('no-escaping-owner', 'dependent', {
   'so is a bind group': 'using a = NEW; return «bindGroup(device, pipeline, [a])»;',
   'so is a closure': 'using a = NEW; return «() => fill(a, 1)»;',
   'so is a declared function': 'using a = NEW; function step() { fill(a, 1); } return { «step» };',
+
+  'so is a bind group in a field':
+    'class Mesh { group: GPUBindGroup; constructor() { using a = NEW; this.group = «bindGroup(device, pipeline, [a])»; } }',
+  'so is one in a collection': `const groups = new Map(); function make() { return NEW; }
+    { using a = make(); const group = bindGroup(device, pipeline, [a]); groups.set(0, «group»); }`,
+  "so is one of WebGPU's own": `using a = NEW, b = NEW;
+    if (yes) return «device.createBindGroup({ layout, entries: [{ binding: 0, resource: a }] })»;
+    state.kept = «device.createBindGroup({ layout, entries: [{ binding: 0, resource: { buffer: b.buffer } }] })»;`,
+  'so is a stored view of a texture': `using t = makeTexture(pool, descriptor);
+    state.kept = «textureView(t)»; return «t.value.createView()»;`,
+  'so is a bundle that binds it':
+    'using a = NEW; return «new CachedBundle(device, formats, (it) => it.setVertexBuffer(0, a.buffer))»;',
+  'a bind group may be used within the scope, or follow a moved owner': `
+    using a = NEW, b = NEW; const groups = [bindGroup(device, pipeline, [a])];
+    state.kept = bindGroup(device, pipeline, [b]); outer.push(b.move());`,
+
+  'a copy from a stream that is returned outlives the scope': awaited(
+    'using w = NEW; return «copyStream(source, w)»;',
+  ),
+  'so does one into a view, although another branch waits': awaited(
+    'using w = NEW; if (yes) return «copyStream(source, w.add(1))»; await w.ready();',
+  ),
+  'so does that of an open stream': awaited(
+    'await using s = openStream(source); using w = NEW; return «s.copyTo(w)»;',
+  ),
+  'so does one that nothing waits for': late(
+    `function start() { using w = NEW; return «copyStream(source, w)»; }
+     await using w = NEW; await w.ready(); void «copyStream(source, w)»;`,
+  ),
+  'so does an async function that uses it after an await': awaited(
+    `async function load(into: View) { const bytes = await view.read(); copy(bytes, into); }
+     using w = NEW; return «load(w)»;`,
+  ),
+  'so does the callback of a promise': awaited(
+    'using a = NEW; return «view.ready().then(() => a.read())»;',
+  ),
+  'whatever that callback waits for': late(
+    'using a = NEW; void «device.lost.then(async () => { await a.read(); await a.ready(); })»;',
+  ),
+  'so does a timer': late(
+    'using a = NEW; const v = a.view(); «setTimeout(() => fill(a, 1))»; «window.setInterval(() => draw(v))»;',
+  ),
+  'so does an animation frame': late(
+    '// module\nusing a = NEW; function frame() { fill(a, 1); } «requestAnimationFrame(frame)»;',
+  ),
+  'work may be awaited': `using w = NEW; if (yes) return await copyStream(source, w);
+    if (no) return await Promise.all(items.map((i) => copyStream(source, w.add(i))));
+    const copying = copyStream(source, w); await new Promise((done) => setTimeout(() => done(fill(w, 1))));
+    await copying.then(() => w.read());`,
+  'a loop may wait for it in its next turn':
+    'using w = NEW; let last; for (const i of items) { await last; last = copyStream(source, w); }',
+  'a stream may wait for it as the scope ends':
+    'using w = NEW; await using s = openStream(source); void s.copyTo(w);',
+  'an async function may be done with it before its first await': `
+    async function sum(of: View) { const values = await of.read(); return values[0]; }
+    async function own(a: Owner) { using mine = a.move(); await mine.ready(); fill(mine, 1); }
+    using a = NEW; return yes ? sum(a) : own(a);`,
+  'later work may have an owner of its own, or need none': `using a = NEW, b = NEW;
+    const mine = a.move(); setTimeout(() => mine.dispose()); return b.read().then((it) => it[0] + Number(b.empty));`,
+  "a user's own timer may call back at once":
+    'function setTimeout(f: () => void) { f(); } using a = NEW; setTimeout(() => fill(a, 1));',
+
+  'what tidy frees may not be stored': [
+    'tidy(() => { state.kept = «NEW»; const a = NEW; outer.push(«a»); const b = NEW; return «b.view()»; });',
+    'tidied',
+  ],
+  'but it may be kept, returned or assigned': `using y = tidy(() => {
+    state.kept = keep(NEW); const a = NEW, b = NEW, c = NEW; outer.push(keep(a), b); p.assign(c); return b; });`,
+  'a using owner is no result for tidy': moved(
+    'using y = tidy(() => { using a = NEW; return «a»; });',
+  ),
+  'nor a value for a cache': moved(
+    'using tile = tiles.get("", () => { using a = NEW; return { mesh: «a» }; });',
+  ),
+  'a cache, a bundle and a stream end with their scope too': [
+    `using c = new DeviceCache(pool as never), b = new CachedBundle(device, formats, () => {});
+     await using s = openStream(source); return [«c», «b», «s»];`,
+    'container',
+  ],
+  "a cache's handle may leave a function that the cache outlives":
+    'using tile = tiles.find(""); return tiles.get("", () => ({ mesh: NEW }));',
 
   'an owner may be moved out': `using a = NEW, b = NEW, c = shared.clone();
     state.kept = a.move(); outer.push(b.move()); return c.clone();`,

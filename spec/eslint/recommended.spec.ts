@@ -3,6 +3,7 @@
 // docs/examples are linted by `npm run lint`.
 
 import { Linter } from 'eslint';
+import { defineConfig } from 'eslint/config';
 import plugin from '../../lib/eslint/index.js';
 import { comments, CONTEXT, pages, snippetsIn } from '../support/snippets.js';
 import { compile } from './program.js';
@@ -38,6 +39,16 @@ test.each(snippets)('snippet $number of $path is reported only where it says so'
 test('the docs show a mistake for every rule', () => {
   const shown = snippets.flatMap(({ code }) => marksIn(code).map(({ rule }) => rule));
   expect(new Set(shown)).toEqual(new Set(RULES));
+});
+
+test('under another name for the plugin, its rules are reported and configured by that name', () => {
+  const { code } = snippets.find(({ code }) => code.includes('(require-using)'));
+  const lint = (rules = {}) => {
+    const renamed = { plugins: { gpu: plugin }, extends: ['gpu/recommended'], rules };
+    const config = defineConfig({ languageOptions: { parser } }, renamed);
+    return new Linter().verify(code, config, 'snippet.mts').map(({ ruleId }) => ruleId);
+  };
+  expect([lint(), lint({ 'gpu/require-using': 'off' })]).toEqual([['gpu/require-using'], []]);
 });
 
 test('JavaScript files, which may have no types, are left alone', () => {

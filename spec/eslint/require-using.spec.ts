@@ -7,6 +7,9 @@ const declared = (code: string): [string, string, string] => [
   code.replace(/(?:const|let) «(\w+)»/, 'using $1'),
 ];
 
+/** A function that borrows its input and gives a new owner. */
+const LAYER = 'function layer(x: View) { const y = NEW; copy(x, y); draw(y); return y; }';
+
 testRule('require-using', 'undisposed', {
   'an owner that the library only borrows is reported': declared(
     'const «a» = NEW; fill(a, 1); copy(a.add(1), view); return await a.read();',
@@ -100,6 +103,72 @@ testRule('require-using', 'undisposed', {
     'outlived',
   ],
 
+  'an owner that goes to a view parameter is only lent': declared('const «a» = NEW; draw(a);'),
+  'so is an intermediate result': [`${LAYER} using y = layer(«layer(view)»);`, 'dropped'],
+  'so is one with a name': declared(`${LAYER} const «h» = layer(view); return layer(h);`),
+  'so is one in a list of views': ['function sum(all: View[]) {} sum([«NEW», view]);', 'dropped'],
+  'using is not suggested where the borrower keeps the view': [
+    `class Mesh { constructor(readonly data: View) {} } function hold(v: View) { state.kept = v; }
+     const «a» = NEW; new Set<View>().add(a); const «b» = NEW; hold(b);
+     const «c» = NEW; return new Mesh(c);`,
+    'outlived',
+  ],
+  'a parameter of an owner type, or a generic one, may take it':
+    'function own(a: Owner) {} function same<T extends View>(a: T) { return a; } own(NEW); using a = same(NEW);',
+
+  'tidy frees what is made inside': `${LAYER}
+    using y = tidy(() => { const h = layer(view); items.forEach(() => draw(NEW)); return layer(layer(h)); });`,
+  'and what is made by a function that only it calls': `${LAYER}
+    function block(x: View, n: number): Owner { return n ? block(layer(x), n - 1) : layer(layer(x)); }
+    const model = () => layer(block(view, 2)); using y = tidy(model), z = tidy(() => block(view, 1));`,
+  'but not by one that is also called outside': [
+    `${LAYER} const block = () => layer(«layer(view)»); using y = tidy(() => block()), z = block();`,
+    'dropped',
+  ],
+  'nor by a callback that runs later': [
+    'tidy(() => void setTimeout(() => draw(«NEW»)));',
+    'dropped',
+  ],
+  'nor does it end a batch': declared(
+    'tidy(() => { const «b» = new Batch(device); fill(view, 0, b); });',
+  ),
+  "tidy's result has to be disposed": declared(
+    `${LAYER} const «y» = tidy(() => layer(layer(view)));`,
+  ),
+  'unless another tidy does that, or it is no new owner':
+    'tidy(() => { const y = tidy(() => NEW); draw(y); }); const a = tidy(() => p), n = tidy(() => 1);',
+  'what is kept has to be disposed': 'tidy(() => { const «a» = NEW; keep(a); draw(a); });',
+  'and may be stored or returned':
+    'tidy(() => { state.kept = keep(NEW); const a = NEW; keep(a); outer.push(a); });',
+  "a user's own tidy is not ours": [
+    '// module\nfunction tidy(f: () => void) { f(); } tidy(() => draw(«NEW»));',
+    'dropped',
+  ],
+
+  'a texture is reported': declared(
+    'const «t» = makeTexture(pool, descriptor); textureView(t); t.byteLength;',
+  ),
+  'a cache is reported': declared(
+    'const «cache» = new DeviceCache<string, Owner>(pool as never); cache.has(""); cache.clear();',
+  ),
+  'so is each of its handles, but not the value that it owns': declared(
+    'const «tile» = tiles.get("", () => ({ mesh: NEW })); draw(tile.value.mesh);',
+  ),
+  'so is a loaded one': declared(
+    'const «tile» = await tiles.load("", async () => { const mesh = NEW; return { mesh }; });',
+  ),
+  'so is a found one': declared('const «tile» = tiles.find(""); if (tile) draw(tile.value.mesh);'),
+  'a bundle is reported': declared(
+    'const «scene» = new CachedBundle(device, formats, () => {}); scene.invalidate();',
+  ),
+  'a stream needs await using': [
+    'const «s» = openStream(source); await s.copyTo(view);',
+    'undisposed',
+    'await using s = openStream(source); await s.copyTo(view);',
+  ],
+  'which is not suggested where it would not compile':
+    'function peek() { const «s» = openStream(source); return s.position; }',
+
   'using disposes': 'using a = NEW; await using b = NEW; using c = await b.mapAsync();',
   'handles and vectors may be disposed, moved or released': `
     using a = UniqueHandle.adopt(device, texture), v = new DeviceVector(device, Uint8Array);
@@ -120,7 +189,7 @@ testRule('require-using', 'undisposed', {
     await g[Symbol.asyncDispose]();`,
   'an owner may be returned': 'const a = NEW, b = NEW; return yes ? a : { list: [b, NEW] };',
   'an owner may be stored': 'const a = NEW; state.kept = a; outer.push(NEW); state.kept ??= NEW;',
-  'an owner may be passed on': 'const a = NEW, b = NEW; take(a); draw(b); new Set([NEW]);',
+  'an owner may be passed on': 'const a = NEW, b = NEW; take(a); new Set([NEW, b]);',
   'an owner may go to a stack': `
     using stack = new DisposableStack(); const a = stack.use(NEW), b = NEW, c = NEW;
     stack.use(b); stack.defer(() => c.dispose()); stack.adopt(NEW, (it) => it.dispose());`,
