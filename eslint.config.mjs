@@ -50,6 +50,11 @@ export default defineConfig(
     languageOptions: { globals: { console: false, module: false, process: false } },
   },
   {
+    files: ['jest.config.js'],
+    languageOptions: { sourceType: 'commonjs' },
+    rules: { '@typescript-eslint/no-require-imports': 'off' },
+  },
+  {
     files: ['lib/**'],
     extends: [tseslint.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },

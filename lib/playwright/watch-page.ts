@@ -154,9 +154,7 @@ class PageChecks implements WatchedPage {
   async #seeingAll<T>(check: () => Promise<T>): Promise<T> {
     const mirror = this.#mirror;
     const { pastDevices, health } = mirror;
-    let worker: string | undefined;
-    const stopListening = await this.#workers.listen((url) => (worker = url));
-    const result = await check().finally(stopListening);
+    const [result, worker] = await this.#workers.during(check);
     if (worker) fail('usage', `The worker ${worker} allocates GPU memory. ${ABOUT_WORKERS}`);
     if (!this.#workers.reachesAll && mirror.documents.some((it) => it.hasOutsideWorker)) {
       fail('usage', UNREACHABLE_WORKER);

@@ -15,7 +15,7 @@ const WITHOUT_DISPOSE = `{
 }`;
 
 describe('a browser project, without the optional webgpu package', () => {
-  const project = new Project(['vite@8.4.5', 'fast-check@4']);
+  const project = new Project(['fast-check@4']);
   beforeAll(() => rmSync(project.path('node_modules/webgpu'), { recursive: true }));
 
   test.each([
@@ -24,7 +24,7 @@ describe('a browser project, without the optional webgpu package', () => {
   ])('passes the conformance tests in Chromium with %s', async (_, target, native) => {
     ['conformance', 'support'].forEach((folder) => project.bring(folder));
     project.write('index.html', '<script type="module" src="./conformance/browser.ts"></script>');
-    project.run('npx', '--no', '--', 'vite', 'build', '--target', target);
+    project.build('--target', target);
     const [bundle] = readdirSync(project.path('dist/assets'));
     const code = readFileSync(project.path(`dist/assets/${bundle}`), 'utf8');
     expect(/await using \w+=/.test(code)).toBe(native);
@@ -43,15 +43,8 @@ describe('a browser project, without the optional webgpu package', () => {
   // Rolldown is Vite's bundler and minifier.
   const bundled = (source: string) => {
     project.write('entry.js', source);
-    return project.run(
-      'npx',
-      '--no',
-      '--',
-      'rolldown',
-      'entry.js',
-      '--minify',
-      '--logLevel=silent',
-    );
+    const rolldown = `${root}/node_modules/.bin/rolldown`;
+    return project.run(rolldown, 'entry.js', '--minify', '--logLevel=silent');
   };
 
   // This guards against growth. docs/performance.md has the size, and why it misses its target.

@@ -2,6 +2,7 @@ import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { stripVTControlCharacters } from 'node:util';
 import { launchOptions as withWebGpu } from '../../lib/playwright/launch-options.js';
+import { root } from '../support/child.js';
 import { chromium, type Page } from 'playwright-core';
 
 /** Has Playwright start the Chromium that CHROMIUM names, or else the one on PATH. */
@@ -27,7 +28,7 @@ export async function withPage<T>(use: (page: Page) => Promise<T>): Promise<T> {
 
 /** Starts Vite's server in a folder, on a free port of this machine. */
 export async function serve(cwd: string, ...args: string[]) {
-  const vite = ['node_modules/vite/bin/vite.js', ...args, '--host', '127.0.0.1'];
+  const vite = [`${root}/node_modules/vite/bin/vite.js`, ...args, '--host', '127.0.0.1'];
   const server = spawn(process.execPath, vite, { cwd, stdio: ['pipe', 'pipe', 'inherit'] });
   for (let printed = ''; ;) {
     printed += stripVTControlCharacters(String(await once(server.stdout, 'data')));

@@ -1,4 +1,5 @@
 // Each engine runs a correct load-and-unload step, and then the same with one dispose() left out.
+import { buildSync } from 'esbuild';
 import { failuresIn } from '../testing/expectations.js';
 import { serve, withPage } from './chromium.js';
 import { markedLine } from './marked-line.js';
@@ -20,16 +21,11 @@ function expectReport(
 }
 
 describe('in Chromium, from a minified build', () => {
-  const project = new Project([
-    'vite@8.4.5',
-    'three@0.188',
-    '@babylonjs/core@9.37',
-    'onnxruntime-web@1.31',
-  ]);
+  const project = new Project(['three@0.188', '@babylonjs/core@9.37', 'onnxruntime-web@1.31']);
   const app = project.path('package/fixtures/engines');
   beforeAll(() => {
     project.bring('package/fixtures/engines');
-    project.run('npx', '--no', '--', 'vite', 'build', app, '--sourcemap');
+    project.build(app, '--sourcemap');
   });
 
   test.each([
@@ -49,6 +45,27 @@ describe('in Chromium, from a minified build', () => {
       expectReport(error.message, `${name}.ts`, engine, kind, bytes);
     });
   });
+
+  test('onnxruntime-web also runs in Node, through installGpu', () => {
+    const outfile = project.path('onnx-in-node.mjs');
+    const entryPoints = [`${app}/onnx-in-node.ts`];
+    buildSync({
+      entryPoints,
+      outfile,
+      bundle: true,
+      packages: 'external',
+      format: 'esm',
+      target: 'es2022',
+    });
+    expect(JSON.parse(project.run('node', outfile))).toEqual({
+      outputs: [
+        [0, 2, 0, 4],
+        [1, 0, 3, 0],
+      ],
+      correct: 'passed',
+      leaking: 'leak',
+    });
+  });
 });
 
 describe('in Node, through installGpu', () => {
@@ -64,7 +81,7 @@ describe('in Node, through installGpu', () => {
     project.bring('package/fixtures/engines/tfjs.test.ts');
     const compilerOptions = { target: 'ES2022', module: 'CommonJS', isolatedModules: true };
     project.write('tsconfig.json', JSON.stringify({ compilerOptions }));
-    const report = project.runFailing('npx', '--no', '--', 'jest', '--preset=ts-jest', '--json');
+    const report = project.runFailing(project.bin('jest'), '--preset=ts-jest', '--json');
     const { failures, message } = failuresIn(report);
     expect({ failures, message }).toMatchObject({ failures: { correct: '' } });
     expectReport(failures.leaking, 'tfjs.test.ts', '@tensorflow', 'buffer', '16,384');

@@ -4,13 +4,13 @@ import { serve, withPage } from './chromium.js';
 import { Project } from './project.js';
 
 describe('in Chromium', () => {
-  const project = new Project(['vite@8.4.5']);
+  const project = new Project();
 
   test('each failure has the outcome that it has in Node, and no rejection is unhandled', async () => {
     ['package/fixtures', 'support'].forEach((folder) => project.bring(folder));
     const entry = './package/fixtures/failures-page.mts';
     project.write('index.html', `<script type="module" src="${entry}"></script>`);
-    project.run('npx', '--no', '--', 'vite', 'build');
+    project.build();
     using server = await serve(project.folder, 'preview');
     await withPage(async (page) => {
       await page.goto(server.url);

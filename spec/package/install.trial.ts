@@ -2,7 +2,7 @@ import { pathToFileURL } from 'node:url';
 import { buildSync } from 'esbuild';
 import { root } from '../support/child.js';
 import { pages } from '../support/snippets.js';
-import { FIRST_EXAMPLE, FIRST_OUTPUT, NODES, Project } from './project.js';
+import { FIRST_EXAMPLE, FIRST_OUTPUT, NODES, Project, TARBALL } from './project.js';
 
 const compile = (project: Project, source: string, outfile: string, options = {}) =>
   buildSync({
@@ -64,17 +64,6 @@ describe.each([
 const versions = { ts52: '5.2.2', ts59: '5.9.3', ts6: '6.0.3', ts7: '7.1.2' };
 const compilers = Object.entries(versions).map(([name, is]) => `${name}@npm:typescript@${is}`);
 
-describe("with the manual's tsconfig.json", () => {
-  const project = new Project([...compilers, '@types/node']);
-  const { text } = pages.find(({ path }) => path === 'docs/setup.md');
-
-  test.each(Object.keys(versions))("%s compiles the example, and WebGPU's flags", (name) => {
-    project.write('tsconfig.json', /```json\n(\{\s*"compilerOptions".*?)```/s.exec(text)[1]);
-    project.write('first.mts', `${FIRST_EXAMPLE}export const usage = GPUTextureUsage.COPY_SRC;`);
-    expect(project.run('node', `node_modules/${name}/bin/tsc`, '--noEmit')).toBe('');
-  });
-});
-
 describe('with TypeScript', () => {
   const project = new Project(compilers);
   const tsc = (name: string, flags: string) =>
@@ -100,10 +89,31 @@ describe('with TypeScript', () => {
     expect(tsc(name, '--noEmit --module commonjs old.ts')).toBe('');
   });
 
-  test('publint and attw find nothing', () => {
+  // This comes last, since the tests above show that the package's types need no others.
+  describe("and the manual's tsconfig.json", () => {
+    const { text } = pages.find(({ path }) => path === 'docs/setup.md');
+    beforeAll(() => project.run('npm', 'install', '--no-audit', '--no-fund', '@types/node'));
+
+    test.each(Object.keys(versions))("%s compiles the example, and WebGPU's flags", (name) => {
+      project.write(
+        'manual/tsconfig.json',
+        /```json\n(\{\s*"compilerOptions".*?)```/s.exec(text)[1],
+      );
+      const usage = 'export const usage = GPUTextureUsage.COPY_SRC;';
+      project.write('manual/first.mts', FIRST_EXAMPLE + usage);
+      expect(project.run('node', `node_modules/${name}/bin/tsc`, '--noEmit', '-p', 'manual')).toBe(
+        '',
+      );
+    });
+  });
+});
+
+describe('the tarball', () => {
+  const project = new Project();
+
+  test('has nothing that publint or attw objects to', () => {
     const bin = `${root}/node_modules/.bin`;
-    const tarball = project.run('sh', '-c', 'ls *.tgz').trim();
-    expect(project.run(`${bin}/publint`, '--strict', tarball)).not.toMatch(/Errors|Warnings/);
-    expect(project.run(`${bin}/attw`, tarball)).toContain('No problems found');
+    expect(project.run(`${bin}/publint`, '--strict', TARBALL)).not.toMatch(/Errors|Warnings/);
+    expect(project.run(`${bin}/attw`, TARBALL)).toContain('No problems found');
   });
 });

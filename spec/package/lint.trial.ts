@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { root } from '../support/child.js';
-import { FIRST_EXAMPLE, Project } from './project.js';
+import { FIRST_EXAMPLE, Project, TARBALL } from './project.js';
 
 const PAGE = readFileSync(join(root, 'docs/lint.md'), 'utf8');
 const PACKAGES = /npm install --save-dev (.*)/.exec(PAGE)[1].split(' ');
@@ -48,7 +48,7 @@ describe.each([
   ],
 ])('the plugin, installed %s', (_, packages, configFile, config) => {
   const project = new Project(packages);
-  const eslint = ['--no', '--', 'eslint', '--format', 'json'];
+  const eslint = [project.bin('eslint'), '--format', 'json'] as const;
 
   beforeAll(() => {
     const compilerOptions = { strict: true, target: 'es2022', module: 'node16', noEmit: true };
@@ -58,13 +58,13 @@ describe.each([
   });
 
   test("passes the README's first example", () => {
-    const results = JSON.parse(project.run('npx', ...eslint, '.'));
+    const results = JSON.parse(project.run(...eslint, '.'));
     expect(results.map(({ filePath }) => filePath)).toContain(project.path('first.mts'));
     expect(results.flatMap(({ messages }) => messages)).toEqual([]);
   });
 
   test('reports a mistake of each kind, and suggests code that compiles and passes', () => {
-    const lint = () => JSON.parse(project.runFailing('npx', ...eslint, 'mistakes.ts'))[0].messages;
+    const lint = () => JSON.parse(project.runFailing(...eslint, 'mistakes.ts'))[0].messages;
     project.write('mistakes.ts', MISTAKES);
     const reports = lint();
     expect(reports.map(({ line, ruleId }) => [line, ruleId])).toEqual(REPORTS);
@@ -77,21 +77,24 @@ describe.each([
       );
     project.write('mistakes.ts', fixed);
     expect(lint().map(({ line, ruleId }) => [line, ruleId])).toEqual([REPORTS[1]]);
-    expect(project.run('npx', '--no', '--', 'tsc')).toBe('');
+    expect(project.run(project.bin('tsc'))).toBe('');
   });
 
   if (config !== CONFIG) return;
   test("has types that fit ESLint's own, and is one object by import and by require", () => {
     project.write('typed/config.mts', CONFIG);
     const flags = '--ignoreConfig --strict --noEmit --skipLibCheck --module node16'.split(' ');
-    expect(project.run('npx', '--no', '--', 'tsc', ...flags, 'typed/config.mts')).toBe('');
+    expect(project.run(project.bin('tsc'), ...flags, 'typed/config.mts')).toBe('');
     const same = `import('gpu-ptr/eslint').then((it) => console.log(it.default === require('gpu-ptr/eslint') && it.configs === it.default.configs))`;
     expect(project.run('node', '-e', same)).toBe('true\n');
   });
 });
 
 describe('without the plugin', () => {
-  const project = new Project(['eslint@8.50.0', 'typescript@5.2.2', '@typescript-eslint/utils@6']);
+  const project = new Project(
+    ['eslint@8.50.0', 'typescript@5.2.2', '@typescript-eslint/utils@6'],
+    TARBALL,
+  );
 
   test('gpu-ptr installs beside a linter that is too old for it, and loads none of it', () => {
     const loaded = `require('gpu-ptr'); require('gpu-ptr/testing');

@@ -6,18 +6,17 @@ import { markedLine } from './marked-line.js';
 import { Project } from './project.js';
 
 const FIXTURES = 'package/fixtures/playwright';
-const project = new Project(['vite@8.4.5', '@playwright/test@1.66.1']);
+const project = new Project(['@playwright/test@1.66.1']);
 const servers: Record<string, Awaited<ReturnType<typeof serve>>> = {};
 let browser: Browser;
 
-const npx = (...args: string[]) => ['npx', '--no', '--', ...args] as const;
 const watchPage = (page): Promise<WatchedPage> =>
   require(project.path('node_modules/gpu-ptr/dist/cjs/playwright')).watchPage(page);
 
 beforeAll(async () => {
   project.bring(FIXTURES);
   for (const app of ['raw', 'owners']) {
-    project.run(...npx('vite', 'build', `${FIXTURES}/${app}`, '--sourcemap'));
+    project.build(`${FIXTURES}/${app}`, '--sourcemap');
     servers[app] = await serve(project.folder, 'preview', `${FIXTURES}/${app}`);
   }
   browser = await chromium.launch(launchOptions());
@@ -61,7 +60,13 @@ describe.each([
     const config = { testMatch: '*.pw.ts', use: settings(), timeout: 120_000, reporter: 'json' };
     project.write('playwright.config.mjs', `export default ${JSON.stringify(config)}`);
     // Playwright refuses to run in what it takes for a worker of Jest's.
-    const report = project.runFailing('env', '-u', 'JEST_WORKER_ID', ...npx('playwright', 'test'));
+    const report = project.runFailing(
+      'env',
+      '-u',
+      'JEST_WORKER_ID',
+      project.bin('playwright'),
+      'test',
+    );
     const [{ specs }] = JSON.parse(report).suites;
     expect(specs.map(({ title, tests }) => [title, tests[0].results[0]])).toMatchObject([
       ['tidy', { status: 'passed' }],
@@ -215,9 +220,21 @@ describe('a check that could see nothing says why', () => {
 
     test('and started during the check', () =>
       visit(`${servers.raw.url}?worker=${kind}`, (page, gpu) =>
-        expect(gpu.checkGrowth(() => page.evaluate('work()'))).rejects.toEqual(unseen),
+        expect(gpu.checkLeaks(() => page.evaluate('work()'))).rejects.toEqual(unseen),
       ));
   });
+
+  test('but a worker that starts meanwhile and has no device is no reason', () =>
+    visit(servers.raw.url, async (page, gpu) => {
+      await page.click('#tidy');
+      const start = () =>
+        page.evaluate(async () => {
+          const url = URL.createObjectURL(new Blob(['GPUDevice; postMessage(0)']));
+          const worker = ((globalThis as any).worker = new Worker(url));
+          return new Promise((done) => (worker.onmessage = () => done('started')));
+        });
+      expect(await gpu.checkLeaks(start)).toBe('started');
+    }));
 
   test('when there is a shared worker, in a browser that has no DevTools protocol', () =>
     withPage(async (page) => {

@@ -20,7 +20,7 @@ describe('the recipes', () => {
   const recipes = snippetsIn(pages.find(({ path }) => path === 'docs/recipes.md').text);
   const files = recipes.map((code) => `recipes/${fileNameOf(code)}`);
   const project = new Project([
-    ...['vite@8.4.5', 'three@0.188', '@types/three', 'onnxruntime-web@1.31', 'vue@3'],
+    ...['three@0.188', '@types/three', 'onnxruntime-web@1.31', 'vue@3'],
     ...['react@19', 'react-dom@19', '@types/react@19'],
   ]);
   beforeAll(() => {
@@ -28,7 +28,7 @@ describe('the recipes', () => {
     ['package/fixtures', 'support'].forEach((folder) => project.bring(folder));
     const page = './package/fixtures/recipes-page.mts';
     project.write('index.html', `<script type="module" src="${page}"></script>`);
-    project.run('npx', '--no', '--', 'vite', 'build');
+    project.build();
   });
 
   test('compile under strict, and each has a result to meet', () => {

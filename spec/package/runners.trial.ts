@@ -2,7 +2,7 @@ import { expectJestReport, expectOutcomes, expectTapReport } from '../testing/ex
 import { failuresIn, UNDER_HOOKS } from '../testing/expectations.js';
 import { expectOnlyLeaksToFail, underJest, underMocha } from '../testing/forms.js';
 import { underNodeTest, underVitest } from '../testing/forms.js';
-import { NODES, Project } from './project.js';
+import { OLDEST_AND_NEWEST_NODE, Project } from './project.js';
 
 const TYPED_TEST = `import { makeUnique } from 'gpu-ptr';
 import { openDevice } from 'gpu-ptr/node';
@@ -46,29 +46,35 @@ describe.each([
     return project.runFailing(node, 'node_modules/jest/bin/jest.js', '--json');
   };
 
-  test.each(NODES)('needs no flag, and reports a leak at its TypeScript line, on %s', (node) => {
-    const compilerOptions = {
-      target: 'es2022',
-      module: 'commonjs',
-      strict: true,
-      esModuleInterop: true,
-      types: ['jest'],
-    };
-    project.write('tsconfig.json', JSON.stringify({ compilerOptions }));
-    project.write('typed.test.ts', TYPED_TEST);
-    const { failures } = failuresIn(jest(node, '**/typed.test.ts'));
-    expectOutcomes(failures, { frees: null, leaks: /32 bytes.*made at \S*typed\.test\.ts:12:/s });
-  });
+  test.each(OLDEST_AND_NEWEST_NODE)(
+    'needs no flag, and reports a leak at its TypeScript line, on %s',
+    (node) => {
+      const compilerOptions = {
+        target: 'es2022',
+        module: 'commonjs',
+        strict: true,
+        esModuleInterop: true,
+        types: ['jest'],
+      };
+      project.write('tsconfig.json', JSON.stringify({ compilerOptions }));
+      project.write('typed.test.ts', TYPED_TEST);
+      const { failures } = failuresIn(jest(node, '**/typed.test.ts'));
+      expectOutcomes(failures, { frees: null, leaks: /32 bytes.*made at \S*typed\.test\.ts:12:/s });
+    },
+  );
 
   test('fails the tests that leak, and no others', () => {
     project.bring('testing/fixtures/leaky.test.cjs');
     expectJestReport(jest('node', '**/leaky.test.cjs'));
   });
 
-  test.each(NODES)('of every form of test, fails just those that leak, on %s', (node) => {
-    const place = formsIn(project, node);
-    expectOnlyLeaksToFail(underJest(place, major, 0), underJest(place, major, 0, 'gpu-ptr/jest'));
-  });
+  test.each(OLDEST_AND_NEWEST_NODE)(
+    'of every form of test, fails just those that leak, on %s',
+    (node) => {
+      const place = formsIn(project, node);
+      expectOnlyLeaksToFail(underJest(place, major, 0), underJest(place, major, 0, 'gpu-ptr/jest'));
+    },
+  );
 
   test('does the same beside setupLeakChecks, whose options then hold for both', () => {
     const place = formsIn(project);
@@ -90,11 +96,11 @@ describe('setupLeakChecks', () => {
 
   test('fails the tests that leak under Vitest', () => {
     declareIn('vitest');
-    const report = project.runFailing('npx', '--no', '--', 'vitest', 'run', '--reporter=json');
+    const report = project.runFailing(project.bin('vitest'), 'run', '--reporter=json');
     expectOutcomes(failuresIn(report).failures, UNDER_HOOKS);
   });
 
-  test.each(NODES)('fails the tests that leak under node:test, on %s', (node) => {
+  test.each(OLDEST_AND_NEWEST_NODE)('fails the tests that leak under node:test, on %s', (node) => {
     declareIn('node:test');
     expectTapReport(project.runFailing(node, '--test-reporter=tap', 'hooks.test.mjs'));
   });
@@ -102,7 +108,7 @@ describe('setupLeakChecks', () => {
   test('fails the tests that leak under Mocha', () => {
     declareIn('mocha');
     const { tests } = JSON.parse(
-      project.runFailing('npx', '--no', '--', 'mocha', '--reporter=json', 'hooks.test.mjs'),
+      project.runFailing(project.bin('mocha'), '--reporter=json', 'hooks.test.mjs'),
     );
     const failures = Object.fromEntries(tests.map(({ title, err }) => [title, err.message ?? '']));
     expectOutcomes(failures, UNDER_HOOKS);
@@ -126,7 +132,7 @@ describe('setupLeakChecks', () => {
     ['node:test', underNodeTest],
     ['Mocha', underMocha],
   ])('under %s', (_, under) => {
-    test.each(NODES)('fails just the forms of test that leak, on %s', (node) => {
+    test.each(OLDEST_AND_NEWEST_NODE)('fails just the forms of test that leak, on %s', (node) => {
       const place = formsIn(project, node);
       expectOnlyLeaksToFail(under(place, 0), under(place, 1));
     });
@@ -146,7 +152,7 @@ describe.each([
 
   // The last is the newest in CI, and Vitest 5 asks for Node 22.
   test.each([underVitest, underMocha])('fails just the forms of test that leak: %p', (under) => {
-    const place = formsIn(project, NODES.at(-1));
+    const place = formsIn(project, OLDEST_AND_NEWEST_NODE.at(-1));
     expectOnlyLeaksToFail(under(place, 0), under(place, 1));
   });
 });

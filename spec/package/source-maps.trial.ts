@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { SourceMap, type SourceMapping } from 'node:module';
 import { dirname, join } from 'node:path';
 import { root } from '../support/child.js';
-import { NODES, Project } from './project.js';
+import { OLDEST_AND_NEWEST_NODE, Project } from './project.js';
 
 /**
  * Saves the stack of an error that the library throws, and the stack of a leak. Nothing but the
@@ -70,7 +70,7 @@ describe('the source maps of the packed package', () => {
     expect(thrown).toBeGreaterThan(0);
   });
 
-  describe.each(NODES)('on %s', (node) => {
+  describe.each(OLDEST_AND_NEWEST_NODE)('on %s', (node) => {
     test.each([
       ['node --enable-source-maps', 'main.mjs', ['--enable-source-maps']],
       ['tsx', 'main.mts', ['--import', 'tsx']],

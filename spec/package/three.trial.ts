@@ -2,12 +2,12 @@ import { serve, withPage } from './chromium.js';
 import { Project } from './project.js';
 
 describe('three.js, drawing 100 frames from memory that is freed while its encoder is open', () => {
-  const project = new Project(['vite@8.4.5', 'three@0.188']);
+  const project = new Project(['three@0.188']);
   beforeAll(() => {
     ['package/fixtures', 'support'].forEach((folder) => project.bring(folder));
     const page = './package/fixtures/three-page.mts';
     project.write('index.html', `<script type="module" src="${page}"></script>`);
-    project.run('npx', '--no', '--', 'vite', 'build');
+    project.build();
   });
 
   async function draw(options: { attached: boolean; pooled: boolean }): Promise<any> {

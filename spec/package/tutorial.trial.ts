@@ -1,17 +1,15 @@
 // Follows docs/tutorial.md block by block: it saves each file, runs each command, and looks for each
 // line of a text block in what the command before it printed. There, `…` stands for the folder.
-import { execFileSync, spawnSync } from 'node:child_process';
+import { spawnSync } from 'node:child_process';
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { root } from '../support/child.js';
 import { fileNameOf, pages } from '../support/snippets.js';
+import { TARBALL } from './project.js';
 
 test('the tutorial works as written, from an empty folder', () => {
   const parent = mkdtempSync(join(tmpdir(), 'gpu-ptr-'));
   using _ = { [Symbol.dispose]: () => rmSync(parent, { recursive: true }) };
-  const pack = ['pack', '--silent', '--ignore-scripts', root];
-  const tarball = execFileSync('npm', pack, { cwd: parent, encoding: 'utf8' }).trim();
   const cwd = join(parent, 'tutorial');
   mkdirSync(cwd);
 
@@ -26,7 +24,7 @@ test('the tutorial works as written, from an empty folder', () => {
         expect(printed).toContain(line.trim().replace('…', cwd));
     }
     if (language !== 'sh') continue;
-    const commands = block.replace('install gpu-ptr', `install ../${tarball}`);
+    const commands = block.replace('install gpu-ptr', `install ${TARBALL}`);
     const { status, stdout, stderr } = spawnSync('bash', ['-ec', commands], {
       cwd,
       encoding: 'utf8',
