@@ -49,7 +49,8 @@ function guardWriteTexture(original: Method): Method {
     const most = (bytesPerRow ?? width * MAX_BLOCK_BYTES) * (rowsPerImage ?? height) * depth;
     const copy = bytes.slice(offset, offset + most);
     const fromStart = { bytesPerRow, rowsPerImage };
-    return Reflect.apply(original, this, [destination, copy, fromStart, [width, height, depth]]);
+    const copied = [destination, copy, fromStart, [width, height, depth]];
+    return Reflect.apply(original, this, copied) as unknown;
   };
 }
 
