@@ -108,9 +108,14 @@ function gcd(a: number, b: number): number {
   return a === 0 ? b : gcd(b % a, a);
 }
 
-function periodsOf({ to }: Copy, { head, period }: Shape, planner: Planner): number {
+function periodsOf({ to }: Copy, shape: Shape, planner: Planner): number {
+  const { head, period, phases, destinationStart } = shape;
+  const whole = Math.floor((to.length - head) / period);
   // A buffer's last vector may be incomplete, and out of the shader's reach.
-  return Math.floor((to.length - head) / period) - (planner.hasWholeVectors ? 0 : 1);
+  if (!planner.hasWholeVectors) return whole - 1;
+  // The shader stores the gap at the end of a period too, and the binding may end before that does.
+  const vectors = (roundUp(to.end, VEC4) - destinationStart) / VEC4;
+  return Math.min(whole, Math.floor(vectors / phases.length));
 }
 
 function partOf({ from, to, conversion }: Copy, first: number, length?: number): Copy {

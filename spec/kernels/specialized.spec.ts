@@ -1,4 +1,6 @@
 import { convert, copy, fill, makeUnique, type DevicePtr } from 'gpu-ptr';
+import { roundUp, VEC4 } from '../../lib/core/alignment.js';
+import { THRESHOLDS } from '../../lib/core/thresholds.js';
 import { DeviceState } from '../../lib/device/device-state.js';
 import { Pipelines, type Shader } from '../../lib/kernels/pipelines.js';
 import { samples } from '../conformance/conversions.js';
@@ -167,6 +169,23 @@ describe('the shuffle kernel', () => {
     ['reaches the end of a ragged source', { from: RGB_OF_RGBA, to: {}, ragged: true }],
     ['copies within one buffer', { from: { offset: 1 }, to: RGB_OF_RGBA, oneBuffer: true }],
   ])('%s', async (_, spec) => void (await expectKernel('shuffle', spec)));
+
+  // A store past the end of a binding may land on its last vector, and undo what was written there.
+  test.each([
+    ['every third double', Float64Array, 3],
+    ['every eighth float', Float32Array, 8],
+  ])('writes the last of %s where the buffer ends with it', async (_, Type: any, step) => {
+    const length = THRESHOLDS.shuffle / Type.BYTES_PER_ELEMENT + 4;
+    const last = (length - 1) * step;
+    using owner = makeUnique(device, Type, roundUp(last + 1, VEC4 / Type.BYTES_PER_ELEMENT));
+    using watch = watchPipelines(device);
+    for (const value of [1, 2]) {
+      fill(owner.strided(step), value);
+      expect([...(await owner.subarray(last, last + 1).read())]).toEqual([value]);
+      await watch.compiled();
+    }
+    expect(only('shuffle', watch.ran)).not.toEqual([]);
+  });
 
   const values = samples(Float32Array);
   test.each(INTEGER_TYPES.map((Type) => [Type.name, Type] as const))(
