@@ -1,6 +1,11 @@
+import { fail } from './errors.js';
+
 /**
  * Where the elements of a range lie in a buffer: in rows of `width` elements, or in one endless row
  * when `width` is 0. `length`, `width` and `column` count elements; all else counts bytes.
+ *
+ * The arithmetic below holds only if the elements are whole, each lies past the one before it, and
+ * the first lies inside its row. Anything else would give a wrong address silently, so it is refused.
  */
 export class Layout {
   constructor(
@@ -16,7 +21,10 @@ export class Layout {
     readonly rowStride = 0,
     /** How far into its row the first element is. */
     readonly column = 0,
-  ) {}
+  ) {
+    const rowsFit = width === 0 ? rowStride === 0 && column === 0 : hasSoundRows(this);
+    if (!(rowsFit && step >= size && isCount(length) && isCount(byteOffset))) refuse(this, 'make');
+  }
 
   /** The bytes of the elements, without the gaps. */
   get byteLength(): number {
@@ -42,6 +50,11 @@ export class Layout {
     return (this.step === this.size && this.inOneRow) || this.length <= 1;
   }
 
+  /** Whether its elements come back to addresses that they have had, as those of a pattern do. */
+  private get repeats(): boolean {
+    return this.rowStride === 0 && !this.inOneRow;
+  }
+
   addressOf(index: number): number {
     return this.width === 0 ? this.byteOffset + index * this.step : this.addressInRows(index);
   }
@@ -54,7 +67,8 @@ export class Layout {
 
   /** The first index whose address is at least `address`. It may lie outside the range. */
   indexFrom(address: number): number {
-    if (this.width === 0) return Math.ceil((address - this.byteOffset) / this.step);
+    if (this.repeats) refuse(this, 'search');
+    if (this.rowStride === 0) return Math.ceil((address - this.byteOffset) / this.step);
     const distance = address - this.rowStart;
     const row = Math.floor(distance / this.rowStride);
     const column = Math.ceil((distance - row * this.rowStride) / this.step);
@@ -63,7 +77,8 @@ export class Layout {
 
   /** How many elements start before `address`, which must lie after the first element. */
   countBefore(address: number): number {
-    return this.end <= address ? this.length : this.indexFrom(address);
+    const end = this.repeats ? this.addressOf(this.width - 1 - this.column) + this.size : this.end;
+    return end <= address ? this.length : this.indexFrom(address);
   }
 
   slice(first: number, length = this.length - first): Layout {
@@ -80,6 +95,7 @@ export class Layout {
   /** The same bytes as elements of another size, which must divide every gapless run. */
   regrouped(size: number): Layout {
     if (size === this.size) return this;
+    if (this.step !== this.size) refuse(this, 'regroup');
     const { byteOffset, length, width, rowStride, column } = this;
     const ratio = this.size / size;
     return new Layout(
@@ -97,6 +113,7 @@ export class Layout {
   simplified(): Layout {
     const { size, byteOffset, length, step } = this;
     if (length <= 1) return new Layout(size, byteOffset, length);
+    if (this.repeats) return this;
     if (this.width === 1) return new Layout(size, byteOffset, length, this.rowStride);
     return this.width !== 0 && this.inOneRow ? new Layout(size, byteOffset, length, step) : this;
   }
@@ -109,6 +126,19 @@ export class Layout {
     const bits = edges | byteOffset | rowStride | max;
     return bits & -bits;
   }
+}
+
+function isCount(value: number): boolean {
+  return value >= 0 && value % 1 === 0;
+}
+
+function hasSoundRows({ size, step, width, rowStride, column }: Layout): boolean {
+  const areApart = rowStride === 0 || rowStride >= (width - 1) * step + size;
+  return areApart && isCount(width) && isCount(column) && column < width;
+}
+
+function refuse(layout: Layout, verb: string): never {
+  fail('range', `gpu-ptr cannot ${verb} the layout ${JSON.stringify(layout)}. Report this fault.`);
 }
 
 /** Whether two layouts of one length and element size share some elements, but not all. */
