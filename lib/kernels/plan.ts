@@ -1,6 +1,6 @@
 // Plans a copy as dispatches. It is pure: it needs two layouts and some limits, and no device.
 
-import { roundDown } from '../core/alignment.js';
+import { roundDown, VEC4 } from '../core/alignment.js';
 import type { Layout } from '../core/layout.js';
 import { layoutParameters, type CopyShader, type SourceBinding } from './copy-shader.js';
 import { elements, elementsShader, unchanged } from './elements.js';
@@ -56,10 +56,13 @@ export function planCopy(copy: Copy, context: PlanContext): Dispatch[] {
     // A kernel divides by the width, so that has to fit in 32 bits.
     return layout.width > windowSize ? Math.min(count, layout.width - layout.column) : count;
   };
-  // Each piece lies in one window on each side, and is short enough for one dispatch.
+  // Each piece lies in one window on each side, and is short enough for one dispatch. An invocation
+  // takes at least one element, or one `vec4u` of the destination with its gaps.
   const most = workgroupSize * maxWorkgroups * maxWorkgroups;
   for (let done = 0, count; done < to.length; done += count) {
-    count = Math.min(fitting(from.slice(done)), fitting(to.slice(done)), most);
+    const rest = to.slice(done);
+    const reached = rest.countBefore(roundDown(rest.byteOffset, VEC4) + most * VEC4);
+    count = Math.min(fitting(from.slice(done)), fitting(rest), most, reached);
     plan.plan({ from: from.slice(done, count), to: to.slice(done, count), conversion });
   }
   return plan.dispatches;
