@@ -1,15 +1,16 @@
-import fc from 'fast-check';
-import { Dice } from '../support/dice.js';
+import { assertPrograms, DrawnDice, programs, type Program } from '../support/drawn-dice.js';
 import { ATTACHED_STEPS, FRAME_STEPS, Machine, STEPS } from '../support/machine.js';
 import type { PolicyName } from '../support/model-lanes.js';
 
-type Program = [step: string, seed: number][];
-
-/** Rejects for a wrong byte, and says whether the deleters and the resources' books add up. */
-async function run(machine: Machine, program: Program) {
+/** Rejects for a wrong byte, or unless the deleters and the resources' books add up. */
+export async function runProgram(
+  machine: Machine,
+  program: Program,
+  edges: readonly number[] = [],
+) {
   try {
-    for (const [name, seed] of program) {
-      const pause = machine.step(name, new Dice(seed));
+    for (const [name, rolls] of program.filter(Boolean)) {
+      const pause = machine.step(name, new DrawnDice(rolls, edges));
       if (pause) await pause;
     }
     await machine.verify();
@@ -17,17 +18,44 @@ async function run(machine: Machine, program: Program) {
     machine[Symbol.dispose]();
   }
   const settled = ({ stats }) => stats.liveCount + stats.liveBytes + stats.reservedBytes === 0;
-  return machine.deletersDue === 0 && machine.resources.every(settled);
+  if (machine.deletersDue !== 0 || !machine.resources.every(settled)) {
+    throw new Error('The program left memory behind');
+  }
 }
 
 /** Runs random programs, and checks their bytes, their deleters and their resources' books. */
-export async function checkPrograms(device: GPUDevice, numRuns: number) {
-  const program = fc.array(fc.tuple(fc.constantFrom(...STEPS), fc.nat()), {
-    maxLength: 80,
-    size: 'max',
-  });
-  const property = fc.asyncProperty(program, (steps) => run(new Machine(device), steps));
-  await fc.assert(property, { seed: 2, numRuns });
+export async function checkPrograms(
+  device: GPUDevice,
+  numRuns: number,
+  edges: readonly number[] = [],
+) {
+  await assertPrograms(
+    programs(STEPS, 0, 80),
+    (_, program, log) => runProgram(new Machine(device, { log }), program, edges),
+    { seed: 2, numRuns },
+  );
+}
+
+export const ALL_STEPS = [...STEPS, ...STEPS, ...FRAME_STEPS, ...ATTACHED_STEPS];
+export const STEPS_NEAR_EDGE = 30;
+
+/** Runs programs whose allocations are just large enough for ranges around one of the edges. */
+export async function checkProgramsNear(
+  device: GPUDevice,
+  edge: number,
+  edges: readonly number[],
+  parameters: { seed: number; numRuns: number },
+) {
+  function run(setup: number[], program: Program, log: string[]) {
+    const dice = new DrawnDice(setup, edges);
+    // Twice the edge leaves room for gaps, and for a range that starts there.
+    const maxBytes = dice.pick([1, 2]) * edge + 256;
+    const machine = new Machine(device, { maxBytes, maxSlots: 4, log });
+    machine.lanes.setAttached(dice.oneIn(2));
+    log.push(machine.lanes.attached ? 'attached' : 'not attached');
+    return runProgram(machine, program, edges);
+  }
+  await assertPrograms(programs(ALL_STEPS, STEPS_NEAR_EDGE), run, parameters);
 }
 
 export interface Mode {
@@ -53,30 +81,31 @@ const BUFFERS = 32;
 const STEPS_PER_FRAME = 100;
 
 /** As `checkPrograms`, for programs that keep the scheduler busy with many buffers. */
-export async function checkFrames(device: GPUDevice, mode: Mode, numRuns: number) {
+export async function checkFrames(
+  device: GPUDevice,
+  mode: Mode,
+  numRuns: number,
+  edges: readonly number[] = [],
+) {
   const { policies, attached, moreSteps = [] } = mode;
   // The scheduler treats a conversion as any other copy, and each one would compile a shader.
   const names = [...STEPS.filter((name) => name !== 'convert'), ...FRAME_STEPS, ...moreSteps];
   if (attached) names.push(...ATTACHED_STEPS);
-  for (let turn = 0; turn < numRuns; turn++) {
-    // Each mode and each set of limits gets programs of its own.
-    const { maxStorageBufferBindingSize: size, maxStorageBuffersPerShaderStage: count } =
-      device.limits;
-    const seed = size + 1e6 * count + 1e8 * Object.values(MODES).indexOf(mode) + turn;
-    const dice = new Dice(seed);
-    const steps: Program = Array.from({ length: STEPS_PER_FRAME }, () => [
-      dice.pick(names),
-      dice.below(2 ** 31),
-    ]);
-    const machine = new Machine(device, { maxBytes: 1500, maxSlots: BUFFERS + 8, policies });
-    // Every other program starts with all its memory in one arena.
-    const arena = turn % 2 === 1 ? machine.arena : undefined;
-    machine.lanes.setAttached(attached);
-    while (machine.slots.length < BUFFERS) machine.allocate(dice, arena);
-    machine.changePolicy(dice);
-    const balanced = await run(machine, steps).catch((cause) => {
-      throw new Error(`The program with seed ${seed} failed: ${cause.message}`, { cause });
-    });
-    if (!balanced) throw new Error(`The program with seed ${seed} left memory behind`);
+  // Each mode and each set of limits gets programs of its own.
+  const { maxStorageBufferBindingSize: size, maxStorageBuffersPerShaderStage: count } =
+    device.limits;
+  const seed = size + 1e6 * count + 1e8 * Object.values(MODES).indexOf(mode);
+  for (const inOneArena of [false, true]) {
+    const run = (setup: number[], program: Program, log: string[]) => {
+      const dice = new DrawnDice(setup, edges);
+      const machine = new Machine(device, { maxBytes: 1500, maxSlots: BUFFERS + 8, policies, log });
+      machine.lanes.setAttached(attached);
+      const source = inOneArena ? machine.arena : undefined;
+      while (machine.slots.length < BUFFERS) machine.allocate(dice, source);
+      machine.changePolicy(dice);
+      return runProgram(machine, program, edges);
+    };
+    const parameters = { seed: seed + Number(inOneArena), numRuns: Math.ceil(numRuns / 2) };
+    await assertPrograms(programs(names, STEPS_PER_FRAME), run, parameters);
   }
 }

@@ -1,7 +1,7 @@
-import fc from 'fast-check';
 import { attach, Batch, copy, fill, makeUnique, type Policy } from 'gpu-ptr';
 import { ALL_TYPES, assertSameBytes, bytesOf } from '../support/bytes.js';
-import { Dice } from '../support/dice.js';
+import type { Dice } from '../support/dice.js';
+import { assertPrograms, DrawnDice, programs, type Program } from '../support/drawn-dice.js';
 import { ModelTexture, plainBytes } from '../support/model-texture.js';
 import { ModelView } from '../support/model-view.js';
 import { formatsOf, type Format } from '../support/texture-formats.js';
@@ -11,7 +11,7 @@ interface Scene {
   policy: Policy | undefined;
   texture: ModelTexture;
   /** A view of any type and layout with exactly so many bytes, if a few tries find one. */
-  pointerOf(byteLength: number): ModelView | undefined;
+  pointerOf(byteLength: number, dice: Dice): ModelView | undefined;
   /** Reads that are checked at the end, since each has to see its source as it was at the call. */
   reads: Promise<void>[];
 }
@@ -42,26 +42,32 @@ const OPERATIONS: Record<string, (scene: Scene) => void> = {
   },
   toPointer({ dice, policy, texture, pointerOf }) {
     const box = texture.box(dice);
-    const to = pointerOf(box.indices.length);
+    const to = pointerOf(box.indices.length, dice);
     if (!to) return;
     copy(box.view, to.pointer, policy);
     to.set(box.get());
   },
   fromPointer({ dice, policy, texture, pointerOf }) {
     const box = texture.box(dice);
-    const from = pointerOf(box.indices.length);
+    const from = pointerOf(box.indices.length, dice);
     if (!from) return;
     copy(from.pointer, box.view, policy);
     box.set(bytesOf(from.get()));
   },
 };
 
-async function checkProgram(device: GPUDevice, format: Format, program: string[], dice: Dice) {
+async function checkProgram(
+  device: GPUDevice,
+  format: Format,
+  dice: Dice,
+  program: Program,
+  log: string[],
+) {
   using _ = dice.oneIn(3) ? attach(device) : undefined;
   using texture = new ModelTexture(device, format, dice);
   const bytes = plainBytes(dice, Math.min(16_384, device.limits.maxBufferSize));
   using owner = makeUnique(device, bytes);
-  function pointerOf(byteLength: number) {
+  function pointerOf(byteLength: number, dice: Dice) {
     const types = ALL_TYPES.filter((Type) => byteLength % Type.BYTES_PER_ELEMENT === 0);
     for (let tries = 0; tries < 5; tries++) {
       const Type = dice.pick(types);
@@ -73,7 +79,10 @@ async function checkProgram(device: GPUDevice, format: Format, program: string[]
   const reads: Promise<void>[] = [];
   {
     using policy = dice.oneIn(2) ? new Batch(device) : undefined;
-    for (const name of program) OPERATIONS[name]({ dice, policy, texture, pointerOf, reads });
+    for (const [name, rolls] of program.filter(Boolean)) {
+      log.push(`${name}, in ${format.name}`);
+      OPERATIONS[name]({ dice: new DrawnDice(rolls), policy, texture, pointerOf, reads });
+    }
   }
   await Promise.all(reads);
   await texture.check();
@@ -89,14 +98,11 @@ export async function checkTextures(
   numRuns: number,
   formats = formatsOf(device),
 ) {
-  const programs = fc.array(fc.constantFrom(...Object.keys(OPERATIONS)), {
-    minLength: 3,
-    maxLength: 8,
-  });
   for (const [seed, format] of formats.entries()) {
-    const property = fc.asyncProperty(programs, fc.noShrink(fc.nat()), (program, roll) =>
-      checkProgram(device, format, program, new Dice(roll)),
+    await assertPrograms(
+      programs(Object.keys(OPERATIONS), 3, 8),
+      (setup, program, log) => checkProgram(device, format, new DrawnDice(setup), program, log),
+      { seed, numRuns },
     );
-    await fc.assert(property, { seed, numRuns });
   }
 }

@@ -1,17 +1,24 @@
 import assert from 'node:assert/strict';
+import fc from 'fast-check';
 import { BufferUsage, copy, DevicePtr, fill, makeUnique, onError, onLeak } from 'gpu-ptr';
 import { synchronize, trimScratch } from 'gpu-ptr';
+import { ALL_STEPS, runProgram } from '../conformance/programs.js';
 import { Dice } from '../support/dice.js';
+import { assertPrograms, DrawnDice, programs, rolls, type Program } from '../support/drawn-dice.js';
 import { collect } from '../support/gc.js';
-import { ATTACHED_STEPS, FRAME_STEPS, Machine, STEPS } from '../support/machine.js';
+import { Machine } from '../support/machine.js';
 import { injectOutOfMemory, MiB, wrap } from '../support/wrappers.js';
 
 const STEPS_PER_ROUND = 500;
 const REPORTS = 20;
-const ALL_STEPS = [...STEPS, ...STEPS, ...FRAME_STEPS, ...ATTACHED_STEPS];
+const OPTIONS = { maxBytes: 600, maxSlots: 24 };
+const ROUNDS = programs(
+  [...ALL_STEPS, ...ALL_STEPS, ...ALL_STEPS, 'toggleAttach'],
+  STEPS_PER_ROUND,
+);
 
-/** Random programs, with forgotten owners, collections and faults between their steps. */
-export async function mixed(device: GPUDevice, total: number) {
+/** One long program of short operations, with forgotten owners, collections and faults between them. */
+export async function mixed(device: GPUDevice, total: number, seed: number) {
   const counts = { buffers: 0, forgotten: 0, rescued: 0, faults: 0, reported: 0 };
   using leaks = onLeak(() => counts.rescued++);
   using errors = onError(() => counts.reported++);
@@ -21,8 +28,8 @@ export async function mixed(device: GPUDevice, total: number) {
     wrap(buffer, 'destroy', (destroy) => (counts.buffers--, destroy()));
     return buffer;
   });
-  const dice = new Dice(1);
-  const machine = new Machine(device, { maxBytes: 600, maxSlots: 24 });
+  const dice = new Dice(seed);
+  const machine = new Machine(device, OPTIONS);
 
   const forget = () => {
     const owner = makeUnique(
@@ -55,16 +62,26 @@ export async function mixed(device: GPUDevice, total: number) {
     );
   };
 
-  const samples: NodeJS.MemoryUsage[] = [];
-  while (samples.length < REPORTS) {
+  const runRound = async (round: Program) => {
     const faults = [];
-    for (let step = 0; step < STEPS_PER_ROUND; step++) {
-      const pause = machine.step(dice.oneIn(200) ? 'toggleAttach' : dice.pick(ALL_STEPS), dice);
+    for (const [name, drawn] of round.filter(Boolean)) {
+      const pause = machine.step(name, new DrawnDice(drawn));
       if (pause) await pause;
       if (dice.oneIn(100)) forget();
       if (dice.oneIn(1000) && !machine.lanes.recording) faults.push(fault());
     }
     await Promise.all([...faults, machine.verify()]);
+  };
+
+  const samples: NodeJS.MemoryUsage[] = [];
+  while (samples.length < REPORTS) {
+    const [round] = fc.sample(ROUNDS, { seed: dice.below(2 ** 31), numRuns: 1 });
+    await runRound(round).catch(async (error) => {
+      console.error(error);
+      machine[Symbol.dispose]();
+      await shrink(device, round, seed);
+      throw new Error('That round passes on a new machine, so it needs the ones before it.');
+    });
     if (dice.oneIn(10)) await collect(1);
     const done = machine.operations;
     if (done < ((samples.length + 1) * total) / REPORTS) continue;
@@ -85,4 +102,14 @@ export async function mixed(device: GPUDevice, total: number) {
   assert(last.heapUsed < warm.heapUsed + 2 * MiB, 'The heap grew');
   assert(last.rss < warm.rss * 1.15, 'The process grew');
   console.log('No wrong byte, no live allocation, and memory is flat.');
+}
+
+/** Rejects with the smallest part of a round that fails by itself, if any does. */
+function shrink(device: GPUDevice, round: Program, seed: number) {
+  const [setup] = fc.sample(rolls, { seed, numRuns: 1 });
+  return assertPrograms(
+    ROUNDS,
+    (_, program, log) => runProgram(new Machine(device, { ...OPTIONS, log }), program),
+    { seed, numRuns: 1, examples: [[round, setup]] },
+  );
 }

@@ -19,6 +19,8 @@ export interface MachineOptions {
   readonly maxSlots?: number;
   /** What `changePolicy` picks from. */
   readonly policies?: readonly PolicyName[];
+  /** It gets a line for each step, and for each allocation and view. */
+  readonly log?: string[];
 }
 
 const MIXED_POLICIES: PolicyName[] = ['none', 'recordInto', 'batch', 'batch', 'batch'];
@@ -54,17 +56,19 @@ export class Machine {
   readonly maxBytes: number;
   readonly maxSlots: number;
   readonly #policies: readonly PolicyName[];
+  readonly #log: string[] | undefined;
   #reads: Promise<unknown>[] = [];
   #wrong: unknown;
 
   constructor(
     readonly device: GPUDevice,
-    { maxBytes = 3000, maxSlots = 12, policies = MIXED_POLICIES }: MachineOptions = {},
+    { maxBytes = 3000, maxSlots = 12, policies = MIXED_POLICIES, log }: MachineOptions = {},
   ) {
     this.lanes = new Lanes(device);
     this.maxBytes = maxBytes;
     this.maxSlots = maxSlots;
     this.#policies = policies;
+    this.#log = log;
     const slabBytes = 4 * maxBytes;
     const pool = new PoolResource(device, { maxCachedBytes: 8 * maxBytes });
     const arena = (this.arena = new ArenaResource(device, { slabBytes: maxSlots * maxBytes }));
@@ -81,6 +85,7 @@ export class Machine {
   /** Gives a promise if the program waits at this step. Awaiting any other would end its task. */
   step(name: string, dice: Dice): Promise<unknown> | void {
     this.operations++;
+    this.#log?.push(name);
     this.lanes.tick(dice);
     if (this.slots.length === 0) return this.allocate(dice);
     if (name in this) return this[name](dice);
@@ -95,13 +100,17 @@ export class Machine {
   allocate(dice: Dice, source: any = dice.pick([this.device, this.device, ...this.resources])) {
     if (this.slots.length >= this.maxSlots) this.dispose(dice);
     const make: any = dice.pick([makeUnique, makeShared]);
-    const length = this.maxBytes - dice.size(this.maxBytes);
+    const aimed = dice.oneIn(2) ? dice.nearEdge(this.maxBytes) : undefined;
+    const length = aimed ?? this.maxBytes - dice.size(this.maxBytes);
     const lane = this.lanes.pick(dice);
     const options: any = { policy: lane.policy };
     if (source === this.device) options.deleter = this.#deleter();
     const zeroed = dice.oneIn(2);
     const bytes = zeroed ? new Uint8Array(length) : dice.bytes(length);
     const owner = zeroed ? make(source, Uint8Array, length, options) : make(source, bytes, options);
+    this.#log?.push(
+      `  makes ${length} ${zeroed ? 'zeros' : 'bytes'} from a ${source.constructor.name}`,
+    );
     this.lanes.noteBirth(lane, bytes);
     this.slots.push({ owner, bytes });
   }
@@ -135,7 +144,7 @@ export class Machine {
     for (let turn = dice.size(3); turn >= 0; turn--) {
       const { owner, bytes } = dice.pick(this.slots);
       if (!this.lanes.canRead(bytes)) continue;
-      this.#check(ModelView.random(owner, bytes, dice.pick(ALL_TYPES), dice));
+      this.#check(this.#view(owner, bytes, dice.pick(ALL_TYPES), dice));
     }
   }
 
@@ -172,7 +181,7 @@ export class Machine {
   async verify() {
     this.lanes.settle();
     for (const { owner, bytes } of this.slots) {
-      this.#check(new ModelView(owner, bytes, [...bytes.keys()]));
+      this.#check(new ModelView(owner, bytes));
     }
     await Promise.all(this.#reads.splice(0));
     await synchronize(this.device);
@@ -206,10 +215,16 @@ export class Machine {
       let next = 0;
       const view = (Type) => {
         const { pointer, bytes } = operands[next++ % 2];
-        return ModelView.random(pointer, bytes, Type, dice);
+        return this.#view(pointer, bytes, Type, dice);
       };
       lane.apply(OPERATIONS[name](view, dice, lane.policy));
     }
+  }
+
+  #view(pointer, bytes: Uint8Array, Type, dice: Dice) {
+    const view = ModelView.random(pointer, bytes, Type, dice);
+    this.#log?.push(`  ${view}`);
+    return view;
   }
 
   #check(view: ModelView) {

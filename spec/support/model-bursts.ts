@@ -28,6 +28,14 @@ function part(span: Span, length: number, dice: Dice): Span {
   return cut(span, dice.oneIn(3) ? begin & ~3 : begin, length);
 }
 
+/** A burst repeats its length dozens of times, so it aims only at the edges up to this many bytes. */
+const LONGEST_IN_BURST = 100_000;
+
+/** Now and then a length near an edge that fits in `span`, and otherwise `usual`. */
+function aimed(usual: number, { bytes }: Span, dice: Dice) {
+  return (dice.oneIn(4) && dice.nearEdge(Math.min(bytes.length, LONGEST_IN_BURST))) || usual;
+}
+
 export function copySpan(lane: Lane, whole: Span, to: Span) {
   const from = cut(whole, 0, to.bytes.length);
   copy(from.pointer, to.pointer, lane.policy);
@@ -47,7 +55,7 @@ export const BURSTS: Record<string, (context: Context, dice: Dice) => number> = 
     const spans = Array.from({ length: dice.pick([1, 2, 5, 40]) }, pick);
     const count = 3 + dice.below(60);
     for (let turn = 0; turn < count; turn++) {
-      const length = 1 + dice.size(dice.oneIn(8) ? 2000 : 40);
+      const length = aimed(1 + dice.size(dice.oneIn(8) ? 2000 : 40), spans[0], dice);
       const to = part(dice.pick(spans), length, dice);
       if (dice.oneIn(3)) writeSpan(lane, to, dice);
       else copySpan(lane, part(dice.pick(spans), length, dice), to);
@@ -58,7 +66,7 @@ export const BURSTS: Record<string, (context: Context, dice: Dice) => number> = 
   // Each copy reads what the one before it wrote.
   chain({ lane, pick }, dice) {
     const spans = Array.from({ length: dice.pick([1, 2, 2, 20]) }, pick);
-    const length = 1 + dice.size(dice.oneIn(4) ? 2000 : 60);
+    const length = aimed(1 + dice.size(dice.oneIn(4) ? 2000 : 60), spans[0], dice);
     const count = 36 + dice.below(40);
     let from = part(dice.pick(spans), length, dice);
     for (let turn = 0; turn < count; turn++) {

@@ -1,5 +1,5 @@
-import { convert, copy, fill, swap, type ExecutionPolicy } from 'gpu-ptr';
-import { ALL_TYPES, BIGINT_TYPES, INTEGER_TYPES, NUMBER_TYPES } from './bytes.js';
+import { convert, copy, fill, swap, swapRanges, type ExecutionPolicy } from 'gpu-ptr';
+import { ALL_TYPES, BIGINT_TYPES, INTEGER_TYPES, NUMBER_TYPES, repeated } from './bytes.js';
 import type { Dice } from './dice.js';
 import type { Effect } from './model-lanes.js';
 import type { ModelView } from './model-view.js';
@@ -51,7 +51,7 @@ export const OPERATIONS: Record<string, Operation> = {
     while (byteLength % period !== 0) period--;
     const pattern = dice.bytes(period);
     fill(to.pointer, pattern, policy);
-    return () => to.set(new Uint8Array(byteLength).map((_, at) => pattern[at % period]));
+    return () => to.set(repeated(pattern, byteLength));
   },
 
   swap(view, dice, policy) {
@@ -63,6 +63,22 @@ export const OPERATIONS: Record<string, Operation> = {
     return () => {
       const [left, right] = firsts.map((first) => first.get());
       a.set(right);
+      b.set(left);
+    };
+  },
+
+  // Two ranges of one allocation may overlap, which is refused.
+  swapRanges(view, dice, policy) {
+    const Type = dice.pick(ALL_TYPES);
+    const [whole, other] = [view(Type), view(Type)];
+    if (whole.bytes === other.bytes) return () => {};
+    const [a, b] = [whole, other].map((each) =>
+      each.slice(0, Math.min(whole.length, other.length)),
+    );
+    swapRanges(a.pointer, other.pointer, policy);
+    return () => {
+      const left = a.get();
+      a.set(b.get());
       b.set(left);
     };
   },
