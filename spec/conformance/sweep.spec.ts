@@ -4,7 +4,7 @@
 // edge are put in an order in which every prefix is well spread, and a budget says how many are run.
 // RUNS multiplies that budget, and with RUNS=Infinity every case runs.
 
-import { attach, Batch, fill, recordInto } from 'gpu-ptr';
+import { attach, Batch, fill, recordInto, trimScratch } from 'gpu-ptr';
 import { VEC4 } from '../../lib/core/alignment.js';
 import { readLimits } from '../../lib/device/limits.js';
 import { Census } from '../support/census.js';
@@ -78,6 +78,8 @@ function trialsOf({ sides, takesPolicy }: Operation, bytes: number, start: numbe
 }
 
 async function attempt(gpu: GPUDevice, operation: Operation, trial: Trial) {
+  // New scratch holds zeros, which no source does. Used scratch may hold the right byte by chance.
+  trimScratch(gpu);
   using scene = new Scene(gpu, trial);
   const call = operation.prepare(scene);
   // A short operation takes the kernel for tables only if it has another to be merged with.

@@ -47,34 +47,42 @@ const NAMES = Object.keys(SHAPES) as Name[];
 const DESTINATIONS = NAMES.filter((name) => name !== 'a repeated row');
 const ALL_PAIRS = NAMES.flatMap((from) => DESTINATIONS.map((to): [Name, Name] => [from, to]));
 
-/** Each shape is on each side at least once, and each kernel meets gaps on both sides. */
-const PAIRS: [Name, Name][] =
-  RUNS > 1
-    ? ALL_PAIRS
-    : [
-        ['packed', 'packed'],
-        ['packed', 'short rows'],
-        ['packed', 'odd rows from their middle'],
-        ['every other element', 'far-apart elements'],
-        ['every third element', 'packed'],
-        ['far-apart elements', 'every other element'],
-        ['short rows', 'every third element'],
-        ['aligned rows', 'aligned rows'],
-        ['odd rows', 'packed'],
-        ['odd rows from their middle', 'odd rows'],
-        ['sparse rows', 'sparse rows'],
-        ['strided rows', 'rows of one element'],
-        ['rows of one element', 'strided rows'],
-        ['a repeated row', 'packed'],
-      ];
+/** RUNS multiplies the number of pairs, until there are no more. */
+function scaled(chosen: [Name, Name][], all: [Name, Name][]) {
+  const others = all.filter((pair) => !chosen.some((each) => each.join() === pair.join()));
+  const count = Math.min(chosen.length * Math.max(RUNS - 1, 0), others.length);
+  const spread = Array.from({ length: count }, (_, at) => Math.floor((at * others.length) / count));
+  return [...chosen, ...spread.map((at) => others[at])];
+}
 
-const CONVERTED_PAIRS: [Name, Name][] =
-  RUNS > 1
-    ? ALL_PAIRS.filter(([from]) => from !== 'a repeated row')
-    : [
-        ['packed', 'packed'],
-        ['short rows', 'every other element'],
-      ];
+/** Each shape is on each side at least once. */
+const PAIRS = scaled(
+  [
+    ['packed', 'packed'],
+    ['packed', 'short rows'],
+    ['packed', 'odd rows from their middle'],
+    ['every other element', 'far-apart elements'],
+    ['every third element', 'packed'],
+    ['far-apart elements', 'every other element'],
+    ['short rows', 'every third element'],
+    ['aligned rows', 'aligned rows'],
+    ['odd rows', 'packed'],
+    ['odd rows from their middle', 'odd rows'],
+    ['sparse rows', 'sparse rows'],
+    ['strided rows', 'rows of one element'],
+    ['rows of one element', 'strided rows'],
+    ['a repeated row', 'packed'],
+  ],
+  ALL_PAIRS,
+);
+
+const CONVERTED_PAIRS = scaled(
+  [
+    ['packed', 'packed'],
+    ['short rows', 'every other element'],
+  ],
+  ALL_PAIRS.filter(([from]) => from !== 'a repeated row'),
+);
 
 const SIZES = [1, 2, 4, 8];
 /** A plan depends only on the sizes of two types. */
@@ -108,7 +116,7 @@ const scaledDown = ({ type }: Family) =>
 /** A length that is past every scaled-down threshold, even after a few elements are cut off. */
 const LONG = PLANNERS_THRESHOLDS.length * SMALL + 2 * VEC4;
 /** A long copy's tails are proved around the thresholds, so elsewhere one of them is the default. */
-const longLengths = (family: Family) => (RUNS > 1 ? tailsAround(LONG, family) : [LONG + 1]);
+const longLengths = (family: Family) => (RUNS >= 100 ? tailsAround(LONG, family) : [LONG + 1]);
 /** A row that repeats is in an upload page, which is one window of a buffer of its own. */
 const hasFreeSource = ({ isFill, from }: Family) => !isFill && from !== SHAPES['a repeated row'];
 

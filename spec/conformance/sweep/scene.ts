@@ -28,7 +28,7 @@ export interface Case {
   readonly guardsEnd: boolean;
 }
 
-/** Each noise starts at another place, so that what is left in scratch is never right by chance. */
+/** Each noise starts at another place, so that no two ranges hold the same bytes. */
 let skipped = 0;
 
 export function noise(role: Role, byteLength: number) {

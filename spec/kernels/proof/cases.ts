@@ -5,7 +5,7 @@ import { Layout } from '../../../lib/core/layout.js';
 import type { Conversion, Copy } from '../../../lib/kernels/kernel.js';
 import { Dice } from '../../support/dice.js';
 
-/** Above 1, every pair of shapes is proved. Below 1, that share of the cases, for mutation testing. */
+/** Above 1, more pairs of shapes are proved. Below 1, that share of the cases, for mutation testing. */
 export const RUNS = Number(process.env.RUNS ?? 1);
 
 export type Shape = (size: number, byteOffset: number, length: number) => Layout;
