@@ -1,5 +1,6 @@
 import { Batch, BufferUsage, makeUnique, copy, UniqueDevicePtr } from 'gpu-ptr';
 import { ALL_TYPES, assertSameBytes } from '../support/bytes.js';
+import { Census } from '../support/census.js';
 import type { Dice } from '../support/dice.js';
 import { assertPrograms, DrawnDice, programs, type Program } from '../support/drawn-dice.js';
 import { OPERATIONS } from '../support/model-operations.js';
@@ -44,5 +45,14 @@ export async function checkLayouts(
     assertSameBytes((await part.pointer.read()) as Uint8Array, part.get(), 'a view');
     for (const { name, owner, bytes } of sides) assertSameBytes(await owner.read(), bytes, name);
   }
-  await assertPrograms(programs(Object.keys(OPERATIONS), 1, 6), run, { seed, numRuns });
+
+  // A specialized shader is compiled in the background, and serves only the next such program.
+  using census = edges.length > 0 ? new Census(device, []) : undefined;
+  async function runWarm(setup: number[], program: Program, log: string[]) {
+    do {
+      log.length = 0;
+      await run(setup, program, log);
+    } while (await census?.compiled());
+  }
+  await assertPrograms(programs(Object.keys(OPERATIONS), 1, 6), runWarm, { seed, numRuns });
 }
