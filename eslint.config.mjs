@@ -5,18 +5,23 @@ import tseslint from 'typescript-eslint';
 
 // A layer imports only from the rows below it.
 const LAYERS = [
+  ['cli'],
   ['playwright', 'eslint'],
   ['testing', 'node'],
   ['containers'],
+  ['compute', 'streams'],
+  ['textures'],
   ['algorithms'],
   ['owners'],
   ['pointers'],
   ['transfer'],
   ['kernels'],
   ['memory'],
-  ['execution'],
+  ['queue'],
+  ['staging'],
   ['commands'],
   ['lifetime'],
+  ['usage'],
   ['device'],
   ['core'],
 ];
@@ -29,9 +34,14 @@ const layering = LAYERS.flatMap((row, rank) =>
       'index',
     ];
     const patterns = [
-      { regex: `\\.\\./(${forbidden.join('|')})`, message: 'Import only from lower layers.' },
+      {
+        regex: `\\.\\./(${forbidden.join('|')})`,
+        // `copy` and `fill` name views of texels in their overloads, and load no code for them.
+        allowTypeImports: layer === 'algorithms',
+        message: 'Import only from lower layers.',
+      },
     ];
-    if (!['node', 'playwright', 'eslint'].includes(layer)) {
+    if (!['node', 'playwright', 'eslint', 'cli'].includes(layer)) {
       patterns.push({ regex: '^[^.]', allowTypeImports: true, message: 'Depend on nothing.' });
     }
     return {
@@ -66,7 +76,7 @@ export default defineConfig(
   },
   {
     files: ['lib/**'],
-    ignores: ['lib/{node,playwright,eslint}/**'],
+    ignores: ['lib/{node,playwright,eslint,cli}/**'],
     rules: {
       'no-restricted-globals': [
         'error',

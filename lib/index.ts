@@ -7,18 +7,35 @@
 
 import './core/disposal.js';
 
+export { DeviceCache, type CacheOptions, type CacheStats } from './containers/device-cache.js';
 export { DeviceVector, type VectorOptions } from './containers/device-vector.js';
 
-export { bindGroup, type BindGroupOptions } from './algorithms/bind-group.js';
-export type { BindingResource } from './algorithms/bindings.js';
+export { bindGroup, type BindGroupOptions } from './compute/bind-group.js';
+export type { BindingResource } from './compute/bindings.js';
+export { CachedBundle } from './compute/cached-bundle.js';
+export { dispatch, type DispatchResource, type Workgroups } from './compute/dispatch.js';
+export type {
+  DispatchOptions,
+  DispatchTimestamps,
+  DynamicOffsets,
+} from './compute/dispatch-options.js';
+
+export type { ByteStream } from './streams/chunk-source.js';
+export { copyStream, type StreamOptions } from './streams/copy-stream.js';
+export { openStream, type CopyToOptions, type DeviceStream } from './streams/open-stream.js';
+export type { OpenStreamOptions } from './streams/stream-reader.js';
+
+export { makeTexture, type TextureOptions } from './textures/make-texture.js';
+export type { TexelOptions } from './textures/texel-box.js';
+export type { TexelView } from './textures/texel-view.js';
+export { texels } from './textures/texels.js';
+export { textureView } from './textures/texture-view.js';
+
 export { convert, copy, type ConvertSource, type CopySource } from './algorithms/copy.js';
-export { copyStream, type ByteStream, type StreamOptions } from './algorithms/copy-stream.js';
-export { dispatch, type DispatchResource, type Workgroups } from './algorithms/dispatch.js';
 export { fill } from './algorithms/fill.js';
 export { precompile, type PrecompileOptions } from './algorithms/precompile.js';
 export { selectSystem, type SystemOperand } from './algorithms/route.js';
 export { swapRanges } from './algorithms/swap-ranges.js';
-export { texels } from './algorithms/texels.js';
 export { uninitializedCopy, uninitializedCopyN } from './algorithms/uninitialized-copy.js';
 
 export type { DeviceOwner } from './owners/device-owner.js';
@@ -28,6 +45,7 @@ export { makeShared, makeUnique } from './owners/make.js';
 export { DeviceAllocator, free, malloc } from './owners/malloc.js';
 export type { AdoptOptions, AllocateOptions, MakeOptions } from './owners/options.js';
 export { SharedDevicePtr, WeakDevicePtr } from './owners/shared-device-ptr.js';
+export { keep, tidy } from './owners/tidy.js';
 export { UniqueDevicePtr } from './owners/unique-device-ptr.js';
 
 export { DevicePtr } from './pointers/device-ptr.js';
@@ -35,9 +53,7 @@ export { DeviceReference, swap } from './pointers/device-reference.js';
 export type { BorrowOptions } from './pointers/foreign.js';
 export type { Mapping } from './pointers/mapping.js';
 export type { ReadonlyDevicePtr } from './pointers/readonly-device-ptr.js';
-export type { TexelView } from './pointers/texel-view.js';
 export type { Pitch } from './pointers/views.js';
-export type { TexelOptions } from './transfer/texel-box.js';
 
 export { ArenaResource, type ArenaOptions, type ReserveOptions } from './memory/arena-resource.js';
 export { DeviceResource } from './memory/device-resource.js';
@@ -52,10 +68,11 @@ export type {
 export { PoolResource, type PoolOptions } from './memory/pool-resource.js';
 export { scratchStats, trimScratch } from './memory/scratch.js';
 
-export { attach } from './execution/attach.js';
-export { Batch, ExecutionPolicy, type Policy } from './execution/policy.js';
-export { recordInto } from './execution/record-into.js';
-export { synchronize } from './execution/timeline.js';
+export { attach } from './queue/attach.js';
+export { Batch } from './queue/batch.js';
+export { ExecutionPolicy, type Policy } from './queue/policy.js';
+export { recordInto } from './queue/record-into.js';
+export { synchronize } from './queue/synchronize.js';
 
 export { defaultDeviceDelete, defaultHostDelete } from './lifetime/deleters.js';
 export type { Deleter, Destroyable } from './lifetime/deleters.js';

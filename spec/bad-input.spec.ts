@@ -225,8 +225,8 @@ const CALLS: Record<keyof typeof BAD, ((bad) => unknown)[]> = {
   ],
   workgroups: [(x) => g.dispatch(device, pipeline, [owner], x)],
   policy: [
-    (x) => g.dispatch(device, pipeline, [owner], 1, x),
-    (x) => g.dispatch(device, pipeline, [owner], 0, x),
+    (x) => g.dispatch(device, pipeline, [owner], 1, { policy: x }),
+    (x) => g.dispatch(device, pipeline, [owner], 0, { policy: x }),
     (x) => g.makeUnique(device, U32, 1, { policy: x }),
     (x) => g.malloc(pool, 4, { policy: x }),
     (x) => g.copy(shared, owner, x),

@@ -26,7 +26,11 @@ test('no exported class has a member with a name that is not public', () => {
   using vector = new core.DeviceVector(device, Uint8Array);
   using handle = core.UniqueHandle.adopt(device, { destroy() {} });
   using sharedHandle = core.SharedHandle.adopt(device, { destroy() {} });
+  using budget = new core.LimitResource(device, { maxBytes: 0 });
+  using cache = new core.DeviceCache(budget);
+  using bundle = new core.CachedBundle(device, { colorFormats: [] }, () => {});
   const instances = [
+    ...[cache, bundle],
     ...[vector, handle, sharedHandle, sharedHandle.weak()],
     ...[unique, shared, shared.weak(), unique.view(), unique.at(0)],
     ...[new core.Batch(device), new core.DeviceAllocator(device, Uint8Array)],

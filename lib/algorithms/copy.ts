@@ -1,12 +1,13 @@
+import { typeOfArray, type AnyArray } from '../core/element-types.js';
 import type { ElementOf, StandardArray, TypedArray } from '../core/element-types.js';
 import type { HostData, RawBytes } from '../core/host-data.js';
-import type { Policy } from '../execution/policy.js';
-import type { DevicePtr } from '../pointers/device-ptr.js';
+import type { Policy } from '../queue/policy.js';
+import { isPointer, liveRegion, type DevicePtr } from '../pointers/device-ptr.js';
 import type { ConvertibleTo } from '../pointers/device-reference.js';
 import type { ReadonlyDevicePtr } from '../pointers/readonly-device-ptr.js';
 import { texelOperationsOf } from '../pointers/texel-operand.js';
-import type { TexelView } from '../pointers/texel-view.js';
-import { checkSameType } from '../transfer/operations.js';
+import type { TexelView } from '../textures/texel-view.js';
+import { checkSameType, uploadRegion } from '../transfer/operations.js';
 import { operandOf, sourceFor } from './operands.js';
 import { route } from './route.js';
 
@@ -93,13 +94,20 @@ export function copy<
   Source extends ReadonlyDevicePtr | HostData | Values<number | bigint | boolean>,
 >(source: Source, destination: UntypedDestination<Source>, policy?: Policy): Promise<void>;
 /**
- * Copies to texels, from bytes of any element type or from other texels. Plain numbers count as bytes.
+ * Copies to texels: from bytes of any element type, from other texels, or from an `ImageBitmap`,
+ * `ImageData`, canvas or video frame, which is converted to the format. Plain numbers count as bytes.
  *
  * @throws `range` unless the source has exactly the view's `byteLength`, and `usage` if WebGPU cannot
  * copy into the texture.
  */
 export function copy(
-  source: TexelView | ReadonlyDevicePtr | TypedArray | RawBytes | Values<number>,
+  source:
+    | TexelView
+    | ReadonlyDevicePtr
+    | TypedArray
+    | RawBytes
+    | Values<number>
+    | GPUCopyExternalImageSource,
   destination: TexelView,
   policy?: Policy,
 ): void;
@@ -128,6 +136,12 @@ export function copy<Source, Destination>(
   policy?: Policy,
 ): never;
 export function copy(source: unknown, destination: unknown, policy?: Policy): Promise<void> | void {
+  // An upload of the destination's own type is the commonest call, and needs no sorting out.
+  if (ArrayBuffer.isView(source) && (source as AnyArray).length > 0 && isPointer(destination)) {
+    const region = liveRegion(destination);
+    if (typeOfArray(source) === region.type)
+      return uploadRegion(source as AnyArray, region, policy);
+  }
   const onTexels = texelOperationsOf(destination) ?? texelOperationsOf(source);
   if (onTexels) return onTexels.copy(source, destination, policy);
   const to = operandOf('the destination', destination);

@@ -1,10 +1,10 @@
 import { typeOfArray } from '../core/element-types.js';
 import type { AnyArray, ElementOf, TypedArray } from '../core/element-types.js';
 import { bytesOf, checkScalar, isBinary, type RawBytes } from '../core/host-data.js';
-import { targetOf, type Policy } from '../execution/policy.js';
+import { checkPolicy, type Policy } from '../queue/policy.js';
 import { DevicePtr, liveRegion } from '../pointers/device-ptr.js';
 import { texelOperationsOf } from '../pointers/texel-operand.js';
-import type { TexelView } from '../pointers/texel-view.js';
+import type { TexelView } from '../textures/texel-view.js';
 import { checkPattern, fillWithPattern, fillWithValue } from '../transfer/operations.js';
 import { tiled } from '../transfer/record-fill.js';
 import { notAnOperand } from './operands.js';
@@ -55,7 +55,7 @@ export function fill(
     typeOfArray(destination) ??
     notAnOperand('the destination', 'a DevicePtr or a typed array', destination);
   const bytes = bytesOf(destination as TypedArray);
-  targetOf(policy, null);
+  checkPolicy(policy, null);
   if (pattern) {
     checkPattern(pattern, bytes.length, 'host data');
     bytes.set(tiled(pattern, bytes.length));

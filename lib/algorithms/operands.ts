@@ -13,7 +13,7 @@ import {
   writeBytes,
   type RawBytes,
 } from '../core/host-data.js';
-import { targetOf } from '../execution/policy.js';
+import { checkPolicy } from '../queue/policy.js';
 import { isPointer, liveRegion } from '../pointers/device-ptr.js';
 import { checkDestinationBuffer } from '../transfer/access.js';
 
@@ -68,7 +68,7 @@ export function sourceFor(
 
 /** Refuses a policy, or a destination that takes no source at all. */
 export function checkCanWrite(destination: Operand, policy: unknown): void {
-  targetOf(policy, destination instanceof Region ? destination.device : null);
+  checkPolicy(policy, destination instanceof Region ? destination.device : null);
   if (destination instanceof Region) {
     checkDestinationBuffer(destination);
   } else if (destination.values && Object.isFrozen(destination.values)) {

@@ -12,11 +12,10 @@ import {
   type System,
 } from '../core/systems.js';
 import type { DeviceState } from '../device/device-state.js';
-import { ExecutionPolicy, targetOf, type Policy } from '../execution/policy.js';
-import { Timeline } from '../execution/timeline.js';
+import { ExecutionPolicy, executorOf, type Policy } from '../queue/policy.js';
 import type { ReadonlyDevicePtr } from '../pointers/readonly-device-ptr.js';
 import { texelOperationsOf } from '../pointers/texel-operand.js';
-import type { TexelView } from '../pointers/texel-view.js';
+import type { TexelView } from '../textures/texel-view.js';
 import { download } from '../transfer/download.js';
 import { checkRoom, copyRegion, uploadRegion } from '../transfer/operations.js';
 import { checkCanWrite, dataAs, fallbackType, isOtherIterable, lengthOf } from './operands.js';
@@ -135,8 +134,7 @@ export function checkCanDownload(
   policy: MaybePolicy,
 ): void {
   checkCanWrite(destination, policy);
-  const target = targetOf(policy, device);
-  if (target && !(target instanceof Timeline)) {
+  if (executorOf(policy, device).scope) {
     fail('usage', 'A recordInto policy cannot read to the host. Copy to download staging instead.');
   }
 }

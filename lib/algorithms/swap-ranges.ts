@@ -1,5 +1,5 @@
 import type { TypedArray } from '../core/element-types.js';
-import type { Policy } from '../execution/policy.js';
+import type { Policy } from '../queue/policy.js';
 import { regionOf, type DevicePtr } from '../pointers/device-ptr.js';
 import { swapRegions } from '../transfer/operations.js';
 

@@ -1,7 +1,7 @@
 import { Region } from '../commands/region.js';
 import { checkInteger, wrongType } from '../core/checks.js';
 import type { TypedArray } from '../core/element-types.js';
-import type { Policy } from '../execution/policy.js';
+import type { Policy } from '../queue/policy.js';
 import { TOKEN, viewOf, type DevicePtr } from '../pointers/device-ptr.js';
 import { checkRoom } from '../transfer/operations.js';
 import type { ConvertSource } from './copy.js';

@@ -1,11 +1,13 @@
-// Which levels last used each part of a buffer, for the scheduler.
+// Which levels last used each part of each resource, for the command log.
 //
-// The parts are disjoint spans in a splay tree, which moves whatever is looked up to its root. So an
-// access next to the previous one costs a constant, and any other a logarithm. An access replaces all
-// that it covers with one span, which keeps the tree no larger than twice the number of accesses.
+// A resource's parts are disjoint spans in a splay tree, which moves whatever is looked up to its root.
+// So an access next to the previous one costs a constant, and any other a logarithm. An access replaces
+// all that it covers with one span, which keeps a tree no larger than twice the number of accesses.
 //
 // A span is six numbers in one array, and is named by the index of the first. Objects would be
 // several times slower, because each rotation would have to tell the garbage collector.
+
+import { grown } from '../core/columns.js';
 
 const START = 0;
 const END = 1;
@@ -14,31 +16,60 @@ const RIGHT = 3;
 /** The latest level that wrote the span, and the latest that read or wrote it. */
 const WRITTEN = 4;
 const USED = 5;
+const FIELDS = 6;
 
 /** The first span stands for none. `#splay` also hangs the two trees that it sets aside on it. */
 const NONE = 0;
 
-export class AccessHistory {
-  readonly #spans: number[] = [0, 0, NONE, NONE, 0, 0];
-  #root = NONE;
+/** Addresses past this all count as the last one, which can only make more accesses conflict. */
+const LAST_WORD = 2 ** 31 - 3;
 
-  /** The highest level that an access to the words from `start` up to `end` has to come after. */
-  levelBefore(start: number, end: number, writes: boolean): number {
-    return this.#spans[this.#spanOf(start, end) + (writes ? USED : WRITTEN)]!;
+export class AccessHistory {
+  #spans = new Int32Array(64 * FIELDS);
+  #used = FIELDS;
+  /** The root of each slot's tree. */
+  #roots = new Int32Array(64);
+
+  /** Starts the history of the resource with this slot. */
+  open(slot: number): void {
+    if (slot >= this.#roots.length) this.#roots = grown(this.#roots, slot + 1);
+    this.#roots[slot] = NONE;
   }
 
-  record(start: number, end: number, writes: boolean, level: number): void {
-    const span = this.#spanOf(start, end);
+  clear(): void {
+    this.#used = FIELDS;
+  }
+
+  /** The highest level that an access to a span has to come after. */
+  levelBefore(span: number, writes: boolean): number {
+    return this.#spans[span + (writes ? USED : WRITTEN)]!;
+  }
+
+  record(span: number, writes: boolean, level: number): void {
     const spans = this.#spans;
     if (writes) spans[span + WRITTEN] = level;
-    spans[span + USED] = Math.max(spans[span + USED]!, level);
+    if (level > spans[span + USED]!) spans[span + USED] = level;
   }
 
-  /** The span of exactly these words, with the highest levels that any of them has. */
-  #spanOf(start: number, end: number): number {
+  /**
+   * The span of exactly these words, with the highest levels that any of them has. It is good until
+   * another is asked for that overlaps it.
+   */
+  spanOf(slot: number, firstWord: number, endWord: number): number {
+    const start = Math.min(firstWord, LAST_WORD) | 0;
+    const end = Math.max(Math.min(endWord, LAST_WORD + 1), start + 1) | 0;
+    const root = this.#roots[slot]!;
+    if (this.#spans[root + START] === start && this.#spans[root + END] === end) return root;
+    return (this.#roots[slot] = this.#insert(root, start, end));
+  }
+
+  #insert(oldRoot: number, start: number, end: number): number {
+    // This adds two spans at most: the new one, and the rest of one that it cuts in two.
+    if (this.#used + 2 * FIELDS > this.#spans.length)
+      this.#spans = grown(this.#spans, this.#used + 2 * FIELDS);
     const spans = this.#spans;
-    let root = this.#splay(this.#root, start, end);
-    if (spans[root + START] === start && spans[root + END] === end) return (this.#root = root);
+    let root = this.#splay(oldRoot, start, end);
+    if (spans[root + START] === start && spans[root + END] === end) return root;
 
     let written = 0;
     let used = 0;
@@ -52,9 +83,27 @@ export class AccessHistory {
     const far = root + (isBefore ? RIGHT : LEFT);
     const other = spans[far]!;
     spans[far] = NONE;
-    this.#root = spans.length;
-    spans.push(start, end, isBefore ? root : other, isBefore ? other : root, written, used);
-    return this.#root;
+    return this.#add(start, end, isBefore ? root : other, isBefore ? other : root, written, used);
+  }
+
+  #add(
+    start: number,
+    end: number,
+    left: number,
+    right: number,
+    written: number,
+    used: number,
+  ): number {
+    const spans = this.#spans;
+    const span = this.#used;
+    this.#used += FIELDS;
+    spans[span + START] = start;
+    spans[span + END] = end;
+    spans[span + LEFT] = left;
+    spans[span + RIGHT] = right;
+    spans[span + WRITTEN] = written;
+    spans[span + USED] = used;
+    return span;
   }
 
   /** Removes the words from `start` up to `end` from the root's span, and gives the new root. */
@@ -65,8 +114,14 @@ export class AccessHistory {
       spans[root + END] = start;
       if (oldEnd <= end) return root;
       const right = spans[root + RIGHT]!;
-      spans[root + RIGHT] = spans.length;
-      spans.push(end, oldEnd, NONE, right, spans[root + WRITTEN]!, spans[root + USED]!);
+      spans[root + RIGHT] = this.#add(
+        end,
+        oldEnd,
+        NONE,
+        right,
+        spans[root + WRITTEN]!,
+        spans[root + USED]!,
+      );
       return root;
     }
     if (oldEnd > end) {

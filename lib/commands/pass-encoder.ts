@@ -1,19 +1,13 @@
-import type { DeviceBuffer } from '../device/device-buffer.js';
 import type { DeviceState } from '../device/device-state.js';
+import type { Allocation } from '../lifetime/allocation.js';
 
-/** Room in a uniform buffer. What is stored in `words` reaches the GPU before any command runs. */
-export interface UniformSlot {
-  readonly buffer: DeviceBuffer;
-  readonly byteOffset: number;
-  /** The host's copy of the whole buffer. */
-  readonly words: Uint32Array;
-}
-
+/** Carries kernels' tables and parameters. What is stored there reaches the GPU before any command runs. */
 export interface UniformAllocator {
-  /** Reserves `byteLength` bytes, at an offset from which `bindingSize` bytes can be bound. */
-  reserve(byteLength: number, bindingSize: number): UniformSlot;
-  /** Reserves bytes that lie within one of the buffer's consecutive parts of `partSize` bytes. */
-  reserveInPart(byteLength: number, partSize: number): UniformSlot;
+  /** Reserves `byteLength` bytes of `page`, and gives an offset from which `bindingSize` can be bound. */
+  reserve(byteLength: number, bindingSize: number): number;
+  /** The page of the latest reservation, and the host's copy of all its words. */
+  readonly page: Allocation;
+  readonly words: Uint32Array;
 }
 
 /** TypeScript's DOM library does not declare immediates. */
@@ -21,19 +15,24 @@ interface PassWithImmediates extends GPUComputePassEncoder {
   setImmediates(rangeOffset: number, data: ArrayBuffer): undefined;
 }
 
+const oneOffset = new Uint32Array(1);
+
 /** Encodes commands in order. They share one compute pass, and state that is set is not set again. */
 export class PassEncoder {
+  /** How many bytes of immediates the open pass has. They stay set whatever pipeline comes next. */
+  immediateBytes = 0;
+  /** One more than the highest index at which the open pass has bound a group. */
+  groupCount = 0;
   readonly #finished: GPUCommandBuffer[] = [];
   #encoder: GPUCommandEncoder | null;
   #pass: GPUComputePassEncoder | null = null;
   #pipeline: GPUComputePipeline | null = null;
-  #groups: (GPUBindGroup | null)[] = [];
-  #offsets: (number | undefined)[] = [];
+  /** The group at each index. It is undefined if that was bound with offsets. */
+  readonly #groups: (GPUBindGroup | null | undefined)[] = [];
 
   /** Without an `encoder`, it makes one when the first command needs it. */
   constructor(
     readonly device: DeviceState,
-    /** Carries kernels' tables and parameters. */
     readonly uniforms: UniformAllocator,
     encoder: GPUCommandEncoder | null = null,
   ) {
@@ -46,6 +45,11 @@ export class PassEncoder {
     return (this.#encoder ??= this.device.raw.createCommandEncoder());
   }
 
+  /** Starts a pass that has a descriptor, such as one that is timed. */
+  beginPass(descriptor: GPUComputePassDescriptor): void {
+    this.#pass = this.encoder().beginComputePass(descriptor);
+  }
+
   /** The open compute pass, with `pipeline` set. */
   compute(pipeline: GPUComputePipeline): GPUComputePassEncoder {
     this.#pass ??= this.encoder().beginComputePass();
@@ -53,23 +57,24 @@ export class PassEncoder {
     return this.#pass;
   }
 
-  /** One more than the highest index at which this pass has bound a group. */
-  get groupCount(): number {
-    return this.#groups.length;
+  bind(index: number, group: GPUBindGroup | null): void {
+    if (group === (index < this.groupCount ? this.#groups[index] : null)) return;
+    this.#pass!.setBindGroup(index, group);
+    this.#noteGroup(index, group);
   }
 
-  /** Give a `dynamicOffset` if the group's layout has one. */
-  bind(index: number, group: GPUBindGroup | null, dynamicOffset?: number): void {
-    if (group === (this.#groups[index] ?? null) && dynamicOffset === this.#offsets[index]) return;
-    if (dynamicOffset === undefined) this.#pass!.setBindGroup(index, group);
-    else this.#pass!.setBindGroup(index, group, [dynamicOffset]);
-    this.#groups[index] = group;
-    this.#offsets[index] = dynamicOffset;
+  /** For a group whose layout has dynamic offsets. */
+  bindAt(index: number, group: GPUBindGroup, offsets: number | Uint32Array): void {
+    if (typeof offsets === 'number') oneOffset[0] = offsets;
+    const array = typeof offsets === 'number' ? oneOffset : offsets;
+    this.#pass!.setBindGroup(index, group, array, 0, array.length);
+    this.#noteGroup(index, undefined);
   }
 
   /** Dawn's binding takes an `ArrayBuffer` in a quarter of the time that it takes a typed array. */
   setImmediates(data: ArrayBuffer): void {
     (this.#pass as PassWithImmediates).setImmediates(0, data);
+    this.immediateBytes = Math.max(this.immediateBytes, data.byteLength);
   }
 
   dispatch(x: number, y = 1, z = 1): void {
@@ -82,8 +87,7 @@ export class PassEncoder {
     if (!this.#pass) return;
     this.#pass.end();
     this.#pass = this.#pipeline = null;
-    this.#groups = [];
-    this.#offsets = [];
+    this.immediateBytes = this.groupCount = 0;
   }
 
   /** Puts a user's command buffer after what has been encoded so far. */
@@ -95,5 +99,10 @@ export class PassEncoder {
     if (this.#encoder) this.#finished.push(this.encoder().finish());
     this.#encoder = null;
     return this.#finished;
+  }
+
+  #noteGroup(index: number, group: GPUBindGroup | null | undefined): void {
+    while (this.groupCount <= index) this.#groups[this.groupCount++] = null;
+    this.#groups[index] = group;
   }
 }

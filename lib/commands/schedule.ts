@@ -1,83 +1,133 @@
-// The scheduler. It turns commands into fewer dispatches that have the same result.
-//
-// It first sorts them into levels. The levels run in turn, and within a level no command touches
-// another's words, so any order will do. The short ranges of each level are then merged into tables,
-// however far apart they were called.
+// The scheduler turns a log into few dispatches that have the same result. It takes the levels in turn,
+// and merges the ranges of each into tables, however far apart they were called. It is pure.
 
 import { THRESHOLDS } from '../core/thresholds.js';
-import type { DeviceBuffer } from '../device/device-buffer.js';
+import {
+  DESTINATION,
+  END,
+  FROM,
+  IN_PASS,
+  LEVEL_FIELDS,
+  LONGEST_RANGE,
+  NEXT,
+  NO_SLOT,
+} from './command-log.js';
+import { OUTSIDE_PASS, RANGE_COUNT, RANGES, SOURCE, type CommandLog } from './command-log.js';
 import type { Command } from './command.js';
-import { sortIntoLevels, type Levels } from './levels.js';
-import { RangeCopy, RangeTable, type TableLimits } from './ranges.js';
+import { RangeTable, type TableLimits } from './range-table.js';
 
-/** One thing to encode: a command as it was given, or a table of several. */
-export type Step = Command | RangeTable;
+/** Takes the steps of a schedule in their order. A table is good only during the call. */
+export interface StepVisitor {
+  command(command: Command): void;
+  table(table: RangeTable): void;
+}
 
 /**
  * A chain is a run of levels that are each too small to deserve a dispatch, as when one temporary is
  * used again and again. One workgroup can work through it in turn. That takes a kernel of its own,
  * which a short chain does not repay.
  */
-const CHAIN = { minLevels: 32, maxRangesPerLevel: 2, maxRangeBytes: THRESHOLDS.chainLink };
+export const CHAIN = { minLevels: 32, maxRangesPerLevel: 2 };
 
-export function schedule(commands: readonly Command[], limits: TableLimits): readonly Step[] {
-  if (commands.length <= 1) return commands;
-  const { levels, shared } = sortIntoLevels(commands);
-  const steps: Step[] = [];
-  for (let first = 0, end; first < levels.length; first = end) {
-    for (end = first; end < levels.length && isChainLink(levels[end]!);) end++;
-    if (end - first >= CHAIN.minLevels) {
-      mergeChain(levels.slice(first, end), limits, steps);
-      continue;
-    }
-    end = Math.max(end, first + 1);
-    for (let level = first; level < end; level++) mergeLevel(levels[level]!, shared, limits, steps);
+export class Scheduler {
+  readonly #limits: TableLimits;
+  /** The tables are used again for each level. */
+  readonly #tables: RangeTable[] = [];
+  /** For each slot, the index of a table that binds it. One from an earlier level is only a poor guess. */
+  #tableOfSlot: number[] = [];
+
+  constructor(limits: TableLimits) {
+    this.#limits = limits;
   }
-  return steps;
+
+  /** It relinks the log's ranges, so a log can be scheduled only once. */
+  run(log: CommandLog, visitor: StepVisitor): void {
+    const past = log.levelCount + 1;
+    this.#tableOfSlot = [];
+    for (let first = 1, end; first < past; first = end) {
+      for (end = first; end < past && isChainLink(log, end);) end++;
+      if (end - first >= CHAIN.minLevels) {
+        this.#mergeChain(log, first, end, visitor);
+        continue;
+      }
+      end = Math.max(end, first + 1);
+      for (let level = first; level < end; level++) {
+        // Native copies come first, so that a level ends the compute pass at most once.
+        visitObjects(log, log.levels[level * LEVEL_FIELDS + OUTSIDE_PASS]!, visitor);
+        visitObjects(log, log.levels[level * LEVEL_FIELDS + IN_PASS]!, visitor);
+        this.#mergeLevel(log, level, visitor);
+      }
+    }
+  }
+
+  /** A range goes to an earlier table that binds its destination already, or else to the latest. */
+  #mergeLevel({ commands, levels, work }: CommandLog, level: number, visitor: StepVisitor): void {
+    const tables = this.#tables;
+    let count = 0;
+    for (let at = levels[level * LEVEL_FIELDS + RANGES]!, next; at !== END; at = next) {
+      next = commands[at + NEXT]! | 0;
+      if (count > 1 && this.#tryEarlier(commands, at, DESTINATION, count)) continue;
+      if (count > 0 && tables[count - 1]!.tryAdd(commands, at)) continue;
+      if (count > 1 && this.#tryEarlier(commands, at, SOURCE, count)) continue;
+      if (count > 0) this.#noteBindings(count - 1, work.resources.length);
+      this.#table(count++, false).tryAdd(commands, at);
+    }
+    for (let index = 0; index < count; index++) visitor.table(tables[index]!);
+  }
+
+  #tryEarlier(commands: Float64Array, at: number, side: number, count: number): boolean {
+    const slot = commands[at + side]! | 0;
+    const index = slot === NO_SLOT ? count : this.#tableOfSlot[slot]!;
+    return index < count && this.#tables[index]!.tryAdd(commands, at);
+  }
+
+  #noteBindings(index: number, slotCount: number): void {
+    if (this.#tableOfSlot.length === 0)
+      this.#tableOfSlot = new Array<number>(slotCount).fill(2 ** 30 - 1);
+    const { slots, bindingCount } = this.#tables[index]!;
+    for (let binding = 0; binding < bindingCount; binding++)
+      this.#tableOfSlot[slots[binding]!] = index;
+  }
+
+  #mergeChain(
+    { commands, levels }: CommandLog,
+    first: number,
+    end: number,
+    visitor: StepVisitor,
+  ): void {
+    const table = this.#table(0, true);
+    for (let level = first; level < end; level++) {
+      for (let at = levels[level * LEVEL_FIELDS + RANGES]!, next; at !== END; at = next) {
+        next = commands[at + NEXT]! | 0;
+        if (table.tryAdd(commands, at)) continue;
+        visitor.table(table);
+        table.reset(true).tryAdd(commands, at);
+      }
+    }
+    visitor.table(table);
+  }
+
+  #table(index: number, isSequential: boolean): RangeTable {
+    return (this.#tables[index] ??= new RangeTable(this.#limits)).reset(isSequential);
+  }
 }
 
-/** Native copies come first, so that a level ends the compute pass at most once. */
-function mergeLevel(
-  level: readonly Command[],
-  shared: Levels['shared'],
-  limits: TableLimits,
-  steps: Step[],
+function visitObjects(
+  { commands, objects }: CommandLog,
+  first: number,
+  visitor: StepVisitor,
 ): void {
-  if (level.length === 1) return void steps.push(level[0]!);
-  const inPass: Step[] = [];
-  // A range goes to an earlier table that binds one of its buffers already, or else to the latest.
-  const tableOf = new Map<DeviceBuffer | undefined, RangeTable>();
-  let latest: RangeTable | undefined;
-  for (const command of level) {
-    if (!(command instanceof RangeCopy)) {
-      (command.outsidePass ? steps : inPass).push(command);
-      continue;
-    }
-    if (tableOf.size > 0 && tableOf.get(command.destination.buffer)?.tryAdd(command)) continue;
-    if (latest?.tryAdd(command) || tableOf.get(command.source?.buffer)?.tryAdd(command)) continue;
-    for (const buffer of latest?.buffers ?? []) {
-      if (shared.has(buffer) && !latest!.isFull) tableOf.set(buffer, latest!);
-    }
-    inPass.push((latest = new RangeTable(limits, false)));
-    latest.tryAdd(command);
+  for (let at = first; at !== END; at = commands[at + NEXT]! | 0) {
+    visitor.command(objects[commands[at + FROM]! | 0]!);
   }
-  for (const step of inPass) steps.push(step);
 }
 
-function isChainLink(level: readonly Command[]): boolean {
+function isChainLink({ levels }: CommandLog, level: number): boolean {
+  const row = level * LEVEL_FIELDS;
   return (
-    level.length <= CHAIN.maxRangesPerLevel &&
-    level.every((link) => link instanceof RangeCopy && link.byteLength <= CHAIN.maxRangeBytes)
+    levels[row + OUTSIDE_PASS] === END &&
+    levels[row + IN_PASS] === END &&
+    levels[row + RANGE_COUNT]! <= CHAIN.maxRangesPerLevel &&
+    levels[row + LONGEST_RANGE]! <= THRESHOLDS.chainLink
   );
-}
-
-function mergeChain(levels: Levels['levels'], limits: TableLimits, steps: Step[]): void {
-  let latest: RangeTable | undefined;
-  for (const level of levels) {
-    for (const range of level as RangeCopy[]) {
-      if (latest?.tryAdd(range)) continue;
-      steps.push((latest = new RangeTable(limits, true)));
-      latest.tryAdd(range);
-    }
-  }
 }

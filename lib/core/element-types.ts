@@ -68,13 +68,19 @@ export const FLOAT64: ElementInfo = { name: 'Float64Array', size: 8, kind: 'floa
 export const BIGINT64: ElementInfo = { name: 'BigInt64Array', size: 8, kind: 'bigint' };
 
 /** @internal */
+export const FLOAT16: ElementInfo = { name: 'Float16Array', size: 2, kind: 'float' };
+
+/** @internal The upper half of a float32. No typed array has it, so it is only ever a stream's type. */
+export const BFLOAT16: ElementInfo = { name: 'bfloat16', size: 2, kind: 'float' };
+
+/** @internal */
 export const ELEMENT_TYPES: readonly ElementInfo[] = [
   UINT8,
   { name: 'Int8Array', size: 1, kind: 'signed' },
   { name: 'Uint8ClampedArray', size: 1, kind: 'clamped' },
   { name: 'Uint16Array', size: 2, kind: 'unsigned' },
   { name: 'Int16Array', size: 2, kind: 'signed' },
-  { name: 'Float16Array', size: 2, kind: 'float' },
+  FLOAT16,
   UINT32,
   { name: 'Int32Array', size: 4, kind: 'signed' },
   { name: 'Float32Array', size: 4, kind: 'float' },
@@ -83,14 +89,27 @@ export const ELEMENT_TYPES: readonly ElementInfo[] = [
   BIGINT64,
 ];
 
+/** @internal */
+export const NO_FLOAT16 =
+  'If you meant Float16Array, this runtime has none: use Node 24, pass the class from @petamoriken/float16, ' +
+  "keep the bits in a Uint16Array, or widen them with copyTo(pointer, { from: 'float16' })";
+
 const byName = new Map<unknown, ElementInfo>(ELEMENT_TYPES.map((type) => [type.name, type]));
 const byConstructor = new WeakMap<object, ElementInfo>();
 /** The constructors that users have brought for types which this runtime lacks. */
 const ponyfills = new Map<ElementInfo, AnyArrayConstructor>();
 
+/** This realm's own classes, by which most arrays are known at once. */
+const byNativeClass = new Map<unknown, ElementInfo>(
+  ELEMENT_TYPES.map((type) => [Reflect.get(globalThis, type.name) ?? type, type]),
+);
+
 /** @internal The type of a typed array from any realm; undefined for every other value. */
 export function typeOfArray(value: unknown): ElementInfo | undefined {
-  if (ArrayBuffer.isView(value)) return byName.get((value as TypedArray)[Symbol.toStringTag]);
+  if (ArrayBuffer.isView(value))
+    return (
+      byNativeClass.get(value.constructor) ?? byName.get((value as TypedArray)[Symbol.toStringTag])
+    );
   return isPonyfilled(value) ? typeOfConstructor(value.constructor) : undefined;
 }
 
@@ -113,7 +132,14 @@ export function typeOfConstructor(Type: unknown): ElementInfo {
       return type;
     }
   }
-  return wrongType('the element type', 'a typed-array constructor, such as Float32Array', Type);
+  const lacksHalves = Type === undefined && !('Float16Array' in globalThis);
+  const remedy = lacksHalves ? NO_FLOAT16 : '';
+  return wrongType(
+    'the element type',
+    'a typed-array constructor, such as Float32Array',
+    Type,
+    remedy,
+  );
 }
 
 /** @internal This realm's constructor for a type. */

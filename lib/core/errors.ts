@@ -7,6 +7,8 @@ export type ErrorCode =
   | 'out-of-memory'
   | 'gpu-error'
   | 'device-lost'
+  | 'aborted'
+  | 'source-error'
   | 'no-adapter'
   | 'leak';
 

@@ -1,5 +1,26 @@
 // The sizes of texture formats, from the tables in the WebGPU specification.
 
+/** WebGPU's texture usage flags, for code that runs where `GPUTextureUsage` is no global. */
+export const TextureUsage = {
+  COPY_SRC: 0x1,
+  COPY_DST: 0x2,
+  RENDER_ATTACHMENT: 0x10,
+  TRANSIENT_ATTACHMENT: 0x20,
+};
+
+/** What settles how many bytes a texture has. */
+export type TextureShape = Pick<
+  GPUTexture,
+  | 'width'
+  | 'height'
+  | 'depthOrArrayLayers'
+  | 'dimension'
+  | 'format'
+  | 'mipLevelCount'
+  | 'sampleCount'
+  | 'usage'
+>;
+
 /** The least that a format stores: one texel, or for a compressed format a rectangle of them. */
 export interface TexelBlock {
   readonly width: number;
@@ -17,7 +38,17 @@ const BLOCK_BYTES: readonly [RegExp, number][] = [
   [/^(depth|rgb9e5|rgb10a2|rg11b10)/, 4],
 ];
 
+const knownBlocks = new Map<string, TexelBlock>();
+/** There are about a hundred formats. Any other string is a mistake, and is not worth keeping. */
+const MAX_KNOWN_BLOCKS = 256;
+
 export function texelBlock(format: string): TexelBlock {
+  const block = knownBlocks.get(format) ?? parseBlock(format);
+  if (knownBlocks.size < MAX_KNOWN_BLOCKS) knownBlocks.set(format, block);
+  return block;
+}
+
+function parseBlock(format: string): TexelBlock {
   const side = /^(bc|etc2|eac)/.test(format) ? 4 : 1;
   const [, width = side, height = side] = /^astc-(\d+)x(\d+)/.exec(format) ?? [];
   const listed = BLOCK_BYTES.find(([family]) => family.test(format));
@@ -28,7 +59,7 @@ export function texelBlock(format: string): TexelBlock {
 
 /** The width, height and depth of a mip level in blocks. Only a 3D texture gets shallower. */
 export function levelInBlocks(
-  texture: GPUTexture,
+  texture: TextureShape,
   level: number,
   block: TexelBlock,
 ): [number, number, number] {
@@ -42,7 +73,9 @@ export function levelInBlocks(
 }
 
 /** The bytes of a texture's texels. A driver's padding, which WebGPU hides, comes on top. */
-export function textureBytes(texture: GPUTexture): number {
+export function textureBytes(texture: TextureShape): number {
+  // It lives in a GPU's tile memory, and only during a pass.
+  if (texture.usage & TextureUsage.TRANSIENT_ATTACHMENT) return 0;
   const block = texelBlock(texture.format);
   let blocks = 0;
   for (let level = 0; level < texture.mipLevelCount && level < 32; level++) {

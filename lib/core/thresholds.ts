@@ -14,8 +14,10 @@ export const THRESHOLDS = {
   longCopy: 64 * KiB,
   /** Below this, a copy takes no longer than its dispatch, so no shader is specialized for it. */
   shuffle: 256 * KiB,
-  /** The first page of host bytes. An upload that does not fit in it is worth staging. */
+  /** The first page of host bytes, and the first snapshot that small reads share. */
   page: 64 * KiB,
+  /** From here on an upload is worth mapped staging, and a read a mapping of its own. */
+  stagedUpload: 512 * KiB,
   /**
    * The parts in which a long upload goes by `writeBuffer`. Dawn carries a write through a ring of
    * 4 MiB and pins new memory for whatever does not fit, so in Node parts of half that go almost three
@@ -23,9 +25,11 @@ export const THRESHOLDS = {
    */
   writtenPart: ('isSecureContext' in globalThis ? 4 : 2) * MiB,
   /** The parts in which a long upload goes through staging. */
-  stagedPart: 4 * MiB,
+  stagedPart: 2 * MiB,
   /** The pieces in which a long read comes back. */
-  readPiece: 4 * MiB,
+  readPiece: 2 * MiB,
+  /** How much of a read goes to staging at the call. The rest has to be saved, or waited for. */
+  readInFlight: 12 * MiB,
   /** The most that goes through scratch at a time, and the largest scratch buffer that is kept. */
   scratchChunk: 16 * MiB,
 } as const;

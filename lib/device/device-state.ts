@@ -1,6 +1,7 @@
 // The one place where the library keeps anything about a device. There is no context object for
 // users to pass around, so the state hangs weakly off their `GPUDevice` and is collected with it.
 
+import { checkDevice } from '../core/checks.js';
 import { GpuPtrError } from '../core/errors.js';
 import { errorReports } from '../core/reports.js';
 import { captureError, ignore } from './error-scopes.js';
@@ -15,7 +16,7 @@ export class DeviceState {
   readonly limits: Limits;
   /** Kept here because each read of `GPUDevice.queue` is a native call. */
   readonly queue: GPUQueue;
-  /** Set during the library's own WebGPU calls, which `attach` must not take for the user's. */
+  /** Set during the library's own WebGPU calls, which its wrappers must not take for the user's. */
   inOwnCall = false;
   readonly #services = new Map<Service<object>, object>();
   readonly #lossListeners = new Set<() => void>();
@@ -34,6 +35,11 @@ export class DeviceState {
       DeviceState.#awaitLoss(raw.lost, new WeakRef(state));
     }
     return state;
+  }
+
+  /** As `of`, for an argument that may be no device at all. */
+  static checked(value: GPUDevice): DeviceState {
+    return states.get(value) ?? DeviceState.of(checkDevice(value));
   }
 
   /** As `of`, but makes no state for a device that the library has not used. */
@@ -56,7 +62,11 @@ export class DeviceState {
     return service as T;
   }
 
-  /** Makes calls on the queue, or for an encoder, that `attach` lets through untouched. */
+  has(Class: Service<object>): boolean {
+    return this.#services.has(Class);
+  }
+
+  /** Makes calls on the device or its queue that the library's wrappers let through untouched. */
   ownCall<T>(calls: () => T): T {
     const before = this.inOwnCall;
     this.inOwnCall = true;
@@ -74,6 +84,10 @@ export class DeviceState {
 
   offLoss(drop: () => void): void {
     this.#lossListeners.delete(drop);
+  }
+
+  get isLost(): boolean {
+    return this.#loss !== null;
   }
 
   /** The error for a promise to reject with, or null unless the device is lost. */

@@ -8,7 +8,7 @@ const nothing = (): null => null;
 export function captureError(
   device: GPUDevice,
   filter: GPUErrorFilter,
-  calls: () => void,
+  calls: () => unknown,
 ): Promise<GPUError | null> {
   let error: Promise<GPUError | null>;
   device.pushErrorScope(filter);

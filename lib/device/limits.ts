@@ -22,6 +22,8 @@ export interface Limits {
   readonly workgroupSize: number;
   readonly maxWorkgroups: number;
   readonly maxBindGroups: number;
+  /** The greatest width, height and depth or number of layers, for each dimension of texture. */
+  readonly maxTextureSize: Partial<Record<string, readonly number[]>>;
 }
 
 export function readLimits({ limits }: GPUDevice): Limits {
@@ -42,6 +44,15 @@ export function readLimits({ limits }: GPUDevice): Limits {
     ),
     maxWorkgroups: limits.maxComputeWorkgroupsPerDimension,
     maxBindGroups: limits.maxBindGroups,
+    maxTextureSize: {
+      '1d': [limits.maxTextureDimension1D, 1, 1],
+      '2d': [
+        limits.maxTextureDimension2D,
+        limits.maxTextureDimension2D,
+        limits.maxTextureArrayLayers,
+      ],
+      '3d': new Array<number>(3).fill(limits.maxTextureDimension3D),
+    },
   };
 }
 

@@ -1,4 +1,4 @@
-import { BIGINT64, type ElementInfo } from '../core/element-types.js';
+import { BFLOAT16, BIGINT64, type ElementInfo } from '../core/element-types.js';
 
 /**
  * `convert`, from one type's bits to another's, with JavaScript's results. WGSL's own casts clamp,
@@ -23,6 +23,7 @@ function shortcut(from: ElementInfo, to: ElementInfo): string | undefined {
   if (from.name === 'Float32Array' && to.kind !== 'float') {
     return `vec2u(${to.kind === 'clamped' ? 'float32ToClamped' : 'float32ToInteger'}(bits.x), 0)`;
   }
+  if (from === BFLOAT16 && to.name === 'Float32Array') return 'vec2u(bits.x << 16, 0)';
   if (from.kind === 'float') return undefined;
   if (to.kind === 'signed' || to.kind === 'unsigned') return `vec2u(${extended(from)}, 0)`;
   // Every 8- and 16-bit integer is an f32 exactly, so the cast has nothing to round.
@@ -41,8 +42,9 @@ function extended({ kind, size }: ElementInfo): string {
 }
 
 /** The widths of the exponent and the fraction of the floats that fit in a word. */
-function fieldsOf({ size }: ElementInfo): string {
-  return size === 2 ? '5, 10' : '8, 23';
+function fieldsOf(type: ElementInfo): string {
+  if (type === BFLOAT16) return '8, 7';
+  return type.size === 2 ? '5, 10' : '8, 23';
 }
 
 function decoder(type: ElementInfo): string {

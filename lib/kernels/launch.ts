@@ -1,15 +1,28 @@
 // Turns a copy or fill between bindable regions into a command, and that into dispatches.
 
-import { visitCopy, type AccessVisitor, type Command } from '../commands/command.js';
+import {
+  BYTE_LENGTH,
+  DESTINATION,
+  END,
+  FROM,
+  NEXT,
+  NO_SLOT,
+  SOURCE,
+  TO,
+} from '../commands/command-log.js';
+import type { CommandLog } from '../commands/command-log.js';
+import type { Command } from '../commands/command.js';
 import type { PassEncoder } from '../commands/pass-encoder.js';
-import { RangeCopy, type RangeEncoder } from '../commands/ranges.js';
+import type { RangeTable } from '../commands/range-table.js';
 import type { Region } from '../commands/region.js';
 import { VEC4, WORD } from '../core/alignment.js';
 import { Layout } from '../core/layout.js';
-import { DeviceBuffer } from '../device/device-buffer.js';
-import type { CommandTarget } from '../execution/command-target.js';
-import { BindGroups } from './bind-groups.js';
+import type { Allocation } from '../lifetime/allocation.js';
+import { DeviceBuffer } from '../lifetime/device-buffer.js';
+import type { CommandTarget } from '../queue/command-target.js';
+import { READ, WRITE } from '../usage/tracked.js';
 import { hasImmediates, PARAMETER_BYTES, PARAMETER_WORDS, PATTERN_WORDS } from './copy-shader.js';
+import { KernelGroups } from './kernel-groups.js';
 import type { Copy } from './kernel.js';
 import { Pipelines } from './pipelines.js';
 import { planCopy, type PlanContext } from './plan.js';
@@ -18,21 +31,40 @@ import { encodeTable, isRange } from './ranges.js';
 /** What a copy reads: a buffer, or for a fill the four words that repeat. */
 type Source = DeviceBuffer | readonly number[];
 
+/** A table has to be uploaded. That does not pay for so few ranges, in a log and in the table. */
+const FEW_RANGES = { inLog: 4, inTable: 2 };
+
+/** Records a range: a copy that shares no word, or with no `source` a fill with the word `from`. */
+export function launchRange(
+  target: CommandTarget,
+  source: Allocation | null,
+  from: number,
+  destination: Allocation,
+  to: number,
+  byteLength: number,
+): void {
+  target.tableEncoder = encodeRanges;
+  target.log.addRange(source, from, destination, to, byteLength);
+}
+
 /** Records a copy or conversion between regions of one length, above 0, that share no word. */
 export function launchCopy(target: CommandTarget, source: Region, destination: Region): void {
   const { allocation, layout: to } = destination;
   const from = source.layout;
   if (source.type === destination.type && isRange(source) && isRange(destination)) {
-    const { byteOffset, byteLength } = to;
-    target.add(
-      new RangeCopy(RANGES, source.allocation, from.byteOffset, allocation, byteOffset, byteLength),
+    return launchRange(
+      target,
+      source.allocation,
+      from.byteOffset,
+      allocation,
+      to.byteOffset,
+      to.byteLength,
     );
-    return;
   }
   const conversion =
     source.type === destination.type ? null : { from: source.type, to: destination.type };
-  const copy = { from, to, conversion };
-  target.add(new KernelCommand(source, source.buffer, destination, copy), to.byteLength);
+  target.log.accessRegion(source, READ);
+  launchKernel(target, source.buffer, destination, { from, to, conversion });
 }
 
 /** Records a fill with 16 bytes that repeat. The region's first element gets them from `phase` on. */
@@ -45,22 +77,47 @@ export function launchFill(
   const { allocation, layout } = destination;
   const { size, byteOffset, byteLength, length } = layout;
   // Kernels read the pattern as an endless buffer, starting at the destination's own address.
-  const words = rotated(pattern, (byteOffset + VEC4 - (phase % VEC4)) % VEC4);
-  const word = words[0]!;
-  if (word === words[1] && word === words[2] && word === words[3] && isRange(destination)) {
-    target.add(new RangeCopy(RANGES, null, word, allocation, byteOffset, byteLength));
-    return;
+  const shift = (byteOffset + VEC4 - (phase % VEC4)) % VEC4;
+  const isOneWord =
+    pattern[0] === pattern[1] && pattern[0] === pattern[2] && pattern[0] === pattern[3];
+  if (isOneWord && isRange(destination)) {
+    return launchRange(
+      target,
+      null,
+      rotatedWord(pattern, shift, 0),
+      allocation,
+      byteOffset,
+      byteLength,
+    );
   }
-  const copy = { from: new Layout(size, byteOffset, length), to: layout, conversion: null };
-  target.add(new KernelCommand(null, [...words], destination, copy), byteLength);
+  launchKernel(target, rotated(pattern, shift), destination, {
+    from: new Layout(size, byteOffset, length),
+    to: layout,
+    conversion: null,
+  });
 }
 
-/** The pattern with each byte moved `bytes` places up. */
-function rotated(pattern: Uint32Array, bytes: number): Uint32Array {
-  if (bytes === 0) return pattern;
+function rotated(pattern: Uint32Array, bytes: number): number[] {
+  return [0, 1, 2, 3].map((at) => rotatedWord(pattern, bytes, at));
+}
+
+/** One word of the pattern with each byte moved `bytes` places up. */
+function rotatedWord(pattern: Uint32Array, bytes: number, at: number): number {
   const bits = 8 * (bytes % WORD);
-  const word = (index: number): number => pattern[(index - Math.floor(bytes / WORD)) & 3]!;
-  return pattern.map((_, at) => (word(at) << bits) | ((word(at - 1) >>> 1) >>> (31 - bits)));
+  const index = at - Math.floor(bytes / WORD);
+  return (
+    ((pattern[index & 3]! << bits) | ((pattern[(index - 1) & 3]! >>> 1) >>> (31 - bits))) >>> 0
+  );
+}
+
+function launchKernel(
+  { log }: CommandTarget,
+  source: Source,
+  destination: Region,
+  copy: Copy,
+): void {
+  log.accessRegion(destination, WRITE);
+  log.add(new KernelCommand(source, destination.buffer, copy), copy.to.byteLength);
 }
 
 /** A copy or fill that gets dispatches of its own. */
@@ -68,31 +125,31 @@ class KernelCommand implements Command {
   readonly outsidePass = false;
 
   constructor(
-    readonly sourceRegion: Region | null,
     readonly source: Source,
-    readonly destination: Region,
+    readonly destination: DeviceBuffer,
     readonly copy: Copy,
   ) {}
 
-  visit(visitor: AccessVisitor): void {
-    visitCopy(visitor, this.sourceRegion, this.destination);
-  }
-
   encode(pass: PassEncoder): void {
-    encodeCopy(pass, this.source, this.destination.buffer, this.copy);
+    encodeCopy(pass, this.source, this.destination, this.copy);
   }
 }
 
-const RANGES: RangeEncoder = {
-  encodeTable,
-
-  // A range that has no others to be merged with is spared the table.
-  encodeOne(pass, { source, from, destination, to, byteLength }) {
-    const bytes = (byteOffset: number): Layout => new Layout(1, byteOffset, byteLength);
-    const copy = { from: bytes(source ? from : to), to: bytes(to), conversion: null };
-    encodeCopy(pass, source?.buffer ?? [from, from, from, from], destination.buffer, copy);
-  },
-};
+function encodeRanges(pass: PassEncoder, log: CommandLog, table: RangeTable): void {
+  const repays =
+    log.commandCount - log.objectCount > FEW_RANGES.inLog || table.count > FEW_RANGES.inTable;
+  // The other kernels set immediates, for which the pass would have to end before a user's dispatch.
+  if (repays || log.work.dispatches.length > 0) return encodeTable(pass, log, table);
+  const { commands } = log;
+  for (let at = table.first; at !== END; at = commands[at + NEXT]!) {
+    const [slot, from, to] = [commands[at + SOURCE]!, commands[at + FROM]!, commands[at + TO]!];
+    const bytes = (byteOffset: number): Layout =>
+      new Layout(1, byteOffset, commands[at + BYTE_LENGTH]!);
+    const copy = { from: bytes(slot === NO_SLOT ? to : from), to: bytes(to), conversion: null };
+    const source = slot === NO_SLOT ? [from, from, from, from] : log.bufferAt(slot);
+    encodeCopy(pass, source, log.bufferAt(commands[at + DESTINATION]!), copy);
+  }
+}
 
 /** Reused, because making a typed array costs more than the call that it is passed to. */
 const parameters = /* @__PURE__ */ new Uint32Array(PARAMETER_WORDS);
@@ -103,8 +160,8 @@ function encodeCopy(
   destination: DeviceBuffer,
   copy: Copy,
 ): void {
-  const { device } = pass;
-  const groups = device.get(BindGroups);
+  const { device, uniforms } = pass;
+  const groups = device.get(KernelGroups);
   const pipelines = device.get(Pipelines);
   const sourceBuffer = source instanceof DeviceBuffer ? source : null;
   const context: PlanContext = {
@@ -117,19 +174,22 @@ function encodeCopy(
     const { binding } = dispatch;
     const { pipeline, layouts } = pipelines.get(dispatch.shader);
     pass.compute(pipeline);
-    const bindsSource = binding === 'otherBuffer' || binding === 'otherWindow';
-    const buffers = bindsSource ? [destination, sourceBuffer!] : [destination];
-    const windows = [dispatch.destinationWindow, dispatch.sourceWindow];
-    pass.bind(0, groups.ofWindows(layouts[0]!, buffers, windows));
+    groups.start(layouts[0]!);
+    groups.addWindow(destination, dispatch.destinationWindow);
+    if (binding === 'otherBuffer' || binding === 'otherWindow')
+      groups.addWindow(sourceBuffer!, dispatch.sourceWindow);
+    pass.bind(0, groups.finish());
 
     if (binding === 'pattern') parameters.set(source as number[]);
     parameters.set(dispatch.parameters, PATTERN_WORDS);
     if (hasImmediates(device.limits)) {
       pass.setImmediates(parameters.buffer);
     } else {
-      const { buffer, byteOffset, words } = pass.uniforms.reserve(PARAMETER_BYTES, PARAMETER_BYTES);
-      words.set(parameters, byteOffset / WORD);
-      pass.bind(1, groups.ofUniform(layouts[1]!, buffer, PARAMETER_BYTES), byteOffset);
+      const byteOffset = uniforms.reserve(PARAMETER_BYTES, PARAMETER_BYTES);
+      uniforms.words.set(parameters, byteOffset / WORD);
+      groups.start(layouts[1]!);
+      groups.add(uniforms.page.buffer, 0, PARAMETER_BYTES);
+      pass.bindAt(1, groups.finish(), byteOffset);
     }
     pass.dispatch(dispatch.workgroups[0], dispatch.workgroups[1]);
   }

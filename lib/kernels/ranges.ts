@@ -1,30 +1,26 @@
 // The kernel for a table of short copies and fills. The scheduler builds the table, out of ranges
 // between as many buffers as one dispatch can bind. Each workgroup takes one row of it.
 
+import type { CommandLog } from '../commands/command-log.js';
 import type { PassEncoder } from '../commands/pass-encoder.js';
-import { NO_SOURCE, tableBytes, type RangeTable } from '../commands/ranges.js';
+import { NO_SOURCE, tableBytes, type RangeTable } from '../commands/range-table.js';
 import type { Region } from '../commands/region.js';
 import { roundDown, VEC4, WORD } from '../core/alignment.js';
 import { BufferUsage } from '../core/buffer-usage.js';
 import { THRESHOLDS } from '../core/thresholds.js';
-import type { DeviceBuffer } from '../device/device-buffer.js';
 import type { DeviceState } from '../device/device-state.js';
 import type { Limits } from '../device/limits.js';
-import { ScratchPool } from '../execution/scratch-pool.js';
-import { BindGroups } from './bind-groups.js';
-import { hasImmediates } from './copy-shader.js';
+import type { DeviceBuffer } from '../lifetime/device-buffer.js';
+import { ScratchPool } from '../staging/scratch-pool.js';
+import { KernelGroups } from './kernel-groups.js';
 import { Pipelines, type BindingType, type Shader } from './pipelines.js';
 
-const ROW_WORDS = VEC4 / WORD;
 /** How many words each invocation takes of a long row. More workgroups take the rest. */
 const TURNS = 4;
 
-/** The shader's one immediate. */
-const firstRow = /* @__PURE__ */ new Uint32Array(1);
-
-/** Whether the kernel applies to a region: a few bytes without gaps, which lie in one window. */
-export function isRange({ buffer, layout }: Region): boolean {
-  const { byteOffset, byteLength } = layout;
+/** Whether the kernel applies to a region's first bytes: a few without gaps, which lie in one window. */
+export function isRange({ buffer, layout }: Region, byteLength = layout.byteLength): boolean {
+  const { byteOffset } = layout;
   const { windowSize } = buffer.device.limits;
   const end = byteOffset + byteLength;
   // The first test of the last pair spares the usual case a division.
@@ -35,55 +31,42 @@ export function isRange({ buffer, layout }: Region): boolean {
   );
 }
 
-export function encodeTable(pass: PassEncoder, table: RangeTable): void {
-  const { device } = pass;
+/** The table shares the buffers' bind group, so that a dispatch takes only two calls. */
+export function encodeTable(pass: PassEncoder, log: CommandLog, table: RangeTable): void {
+  const { device, uniforms } = pass;
   const { limits } = device;
-  const { ranges, bindings, buffers, windows, sequential } = table;
-  // With immediates many tables share one binding, and each dispatch is told where its own starts.
-  const immediates = hasImmediates(limits);
-  const [byteLength, bindingSize] = [(1 + ranges.length) * VEC4, tableBytes(limits)];
-  const slot = pass.uniforms[immediates ? 'reserveInPart' : 'reserve'](byteLength, bindingSize);
-  const inBinding = immediates ? slot.byteOffset % bindingSize : 0;
-  const { words } = slot;
-  let at = slot.byteOffset / WORD;
-  let longest = 0;
-  words[at] = ranges.length;
-  for (let row = 0; row < ranges.length; row++) {
-    const { from, to, byteLength } = ranges[row]!;
-    const source = bindings[row]! & 0xff;
-    const destination = bindings[row]! >> 8;
-    at += ROW_WORDS;
-    words[at] = source === NO_SOURCE ? from : from - windows[source]! * limits.windowSize;
-    words[at + 1] = to - windows[destination]! * limits.windowSize;
-    words[at + 2] = byteLength;
-    words[at + 3] = bindings[row]!;
-    if (byteLength > longest) longest = byteLength;
-  }
+  const { count, bindingCount, slots, windows, isSequential } = table;
+  const bindingSize = tableBytes(limits);
+  const byteOffset = uniforms.reserve((1 + count) * VEC4, bindingSize);
+  table.writeRows(log.commands, uniforms.words, byteOffset / WORD);
 
-  const shader = shaderFor(sequential, buffers.length);
+  const shader = shaderFor(isSequential, bindingCount);
   const { pipeline, layouts } = device.get(Pipelines).get(shader);
-  const groups = device.get(BindGroups);
-  const spare = shader.bindings(limits) - buffers.length;
-  const filler = spare > 0 ? { buffer: fillerOf(device), count: spare } : null;
+  const spare = shader.bindings(limits) - bindingCount;
+  const filler = spare > 0 ? fillerOf(device, log) : null;
+  const groups = device.get(KernelGroups);
+  groups.start(layouts[0]!);
+  for (let at = 0; at < bindingCount; at++)
+    groups.addWindow(log.bufferAt(slots[at]!), windows[at]!);
+  // Writable bindings may not overlap, so each stand-in is a word of its own.
+  for (let part = 0; part < spare; part++)
+    groups.add(filler!, part * limits.storageAlignment, WORD);
+  groups.add(uniforms.page.buffer, 0, bindingSize);
   pass.compute(pipeline);
-  pass.bind(0, groups.ofWindows(layouts[0]!, buffers, windows, filler));
-  const tableGroup = groups.ofUniform(layouts[1]!, slot.buffer, bindingSize);
-  pass.bind(1, tableGroup, slot.byteOffset - inBinding);
-  if (immediates) {
-    firstRow[0] = inBinding / VEC4;
-    pass.setImmediates(firstRow.buffer);
-  }
-  if (sequential) return pass.dispatch(1);
-  const parts = Math.ceil(longest / (TURNS * WORD * shader.workgroupSize(limits)));
+  pass.bindAt(0, groups.finish(), byteOffset);
+  if (isSequential) return pass.dispatch(1);
+  const parts = Math.ceil(table.longest / (TURNS * WORD * shader.workgroupSize(limits)));
   const { maxWorkgroups } = limits;
-  pass.dispatch(Math.min(ranges.length, maxWorkgroups), Math.min(parts, maxWorkgroups));
+  pass.dispatch(Math.min(count, maxWorkgroups), Math.min(parts, maxWorkgroups));
 }
 
 /** Stands in for the bindings that a table does not need. It is never written, so it is shared. */
-function fillerOf(device: DeviceState): DeviceBuffer {
+function fillerOf(device: DeviceState, log: CommandLog): DeviceBuffer {
   const { storageBindings, storageAlignment } = device.limits;
   const scratch = device.get(ScratchPool);
   const filler = scratch.take(storageBindings * storageAlignment, BufferUsage.STORAGE);
+  log.slotOf(filler.buffer.tracked, filler.buffer);
+  log.scope?.count(filler.tracked, false);
   scratch.put(filler);
   return filler.buffer;
 }
@@ -113,8 +96,7 @@ class RangesShader implements Shader {
 
   describe(limits: Limits): ReturnType<Shader['describe']> {
     const operands = new Array<BindingType>(this.bindings(limits)).fill('storage');
-    const immediateSize = hasImmediates(limits) ? WORD : 0;
-    return { code: wgsl(this, limits), groups: [operands, ['uniform']], immediateSize };
+    return { code: wgsl(this, limits), groups: [[...operands, 'uniform']], immediateSize: 0 };
   }
 }
 
@@ -125,8 +107,6 @@ export const RANGES_SHADERS = [false, true].flatMap((sequential) =>
 function shaderFor(sequential: boolean, bufferCount: number): RangesShader {
   return RANGES_SHADERS[2 * Number(sequential) + Number(bufferCount > 2)]!;
 }
-
-const IMMEDIATE_FIRST_ROW = 'requires immediate_address_space;\nvar<immediate> firstRow: u32;';
 
 /**
  * Every buffer is bound for writing, so that any can be a source or a destination. Stores are of
@@ -141,8 +121,6 @@ function wgsl(shader: RangesShader, limits: Limits): string {
   const stores = (n: number): string =>
     parts.map((k) => `if at${k} == words${k} { buffer${n}[at${k}] = bits${k}; }`).join(' ');
   return /* wgsl */ `
-${hasImmediates(limits) ? IMMEDIATE_FIRST_ROW : 'const firstRow = 0u;'}
-
 alias Words = ${shader.sequential ? 'vec4u' : 'u32'};
 const WORKGROUP_SIZE = ${shader.workgroupSize(limits)}u;
 const OFFSETS = Words(${parts.map((_, index) => index).join(', ')}) * WORKGROUP_SIZE;
@@ -152,7 +130,7 @@ ${eachBinding((n) => `@group(0) @binding(${n}) var<storage, read_write> buffer${
 
 // The first row holds the number of ranges. Each of the others is a range: the source's address (for
 // a fill, the word to repeat), the destination's address, the byte length, and the two bindings.
-@group(1) @binding(0) var<uniform> table: array<vec4u, ${tableBytes(limits) / VEC4}>;
+@group(0) @binding(${shader.bindings(limits)}) var<uniform> table: array<vec4u, ${tableBytes(limits) / VEC4}>;
 
 fn load(binding: u32, at: Words) -> Words {
   switch binding {
@@ -198,8 +176,8 @@ fn main(
   @builtin(num_workgroups) groups: vec3u,
   @builtin(local_invocation_index) local: u32,
 ) {
-  for (var row = 1 + group.x; row <= table[firstRow].x; row += groups.x) {
-    let range = table[firstRow + row];
+  for (var row = 1 + group.x; row <= table[0].x; row += groups.x) {
+    let range = table[row];
     var word = range.y / 4 + group.y * TURN + local;
     for (; word * 4 < range.y + range.z; word += groups.y * TURN) {
       copyWords(range, word + OFFSETS);

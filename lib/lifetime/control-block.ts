@@ -2,55 +2,65 @@
 // share. It counts them, knows whether the resource is still live, and frees it exactly once.
 
 import { fail, named } from '../core/errors.js';
-import { leakReports, onRejection, runReporting } from '../core/reports.js';
+import { unwatch, watch, type Token, type Watcher } from '../core/finalizer.js';
+import { leakReports, runReporting } from '../core/reports.js';
 import type { DeviceState } from '../device/device-state.js';
+import type { Tracked } from '../usage/tracked.js';
 import { isDefaultDeleter } from './deleters.js';
-import { unwatch, watch, type Token, type Watch, type Watcher } from './finalizer.js';
-import { PendingFrees } from './pending-frees.js';
+import type { GpuResource } from './gpu-resource.js';
 import { trackingHook, usageOf, type OwnerTracker } from './tracking.js';
 
-/** Resources that have a deleter which has not started yet. */
-const owned = new WeakSet<object>();
+/** An instance of a class is less than half the size of `{}`. */
+class EmptyToken {}
 
-export function hasOwner(resource: object): boolean {
-  return owned.has(resource);
-}
-
-export class ControlBlock<R extends object = object> implements Watcher {
-  /** How many owners the resource has. Memory from `malloc` has none. */
-  owners = 0;
-  freed = false;
-  /** Whether users have seen the raw resource, so that a bind group of theirs may hold it. */
-  exposed = false;
-  /** For memory from `malloc`: where it came from, and how leak checks follow it. */
-  manual: { readonly source: object; readonly tracker: OwnerTracker | undefined } | null = null;
+/** What few control blocks have. It stands apart, so that a temporary stays small. */
+class Extras {
   /** Stacks, which are captured only while a leak check runs. */
   allocatedAt = '';
   freedAt = '';
   /** What to tell whoever uses it after the free, if its owner did not simply let go. */
   whyFreed = '';
-  #watch: Watch | undefined;
+  /** For memory from `malloc`: where it came from, and how leak checks follow it. */
+  manual: { readonly source: object; readonly tracker: OwnerTracker | undefined } | null = null;
+  /** Each is called when the memory from an address on is no longer in use. A free gives 0. */
+  readonly onRetract = new Set<(from: number) => void>();
+}
 
-  constructor(
-    readonly device: DeviceState,
-    readonly resource: R,
-    readonly label: string,
-    readonly byteLength: number,
-    /** Frees the resource. It is null in a subclass that overrides `giveBack` instead. */
-    readonly deleter: ((resource: never) => unknown) | null,
-  ) {}
+export abstract class ControlBlock<R extends object = object> implements Watcher {
+  /** How many owners the resource has. Memory from `malloc` has none. */
+  owners = 0;
+  freed = false;
+  /** Whether users have seen the raw resource, so that a bind group of theirs may hold it. */
+  exposed = false;
+  watchState: Watcher['watchState'] = null;
+  #extras: Extras | null = null;
 
+  abstract readonly device: DeviceState;
+  abstract readonly resource: R;
+  abstract readonly label: string;
+  abstract readonly byteLength: number;
+  /** Frees the resource. It is null for memory that goes back to a memory resource. */
+  abstract readonly deleter: ((resource: never) => unknown) | null;
   /** What kind of resource it is, for leak reports. */
-  get kind(): 'buffer' | 'texture' | 'query-set' | 'handle' {
-    return 'buffer';
+  abstract readonly kind: 'buffer' | 'texture' | 'query-set' | 'handle';
+  /** The buffer or texture, if the library knows whether making it succeeded. */
+  abstract readonly backing: GpuResource | null;
+  /** What the tracker knows it as, if anything yet. */
+  abstract readonly tracked: Tracked | null;
+
+  get extras(): Extras {
+    return (this.#extras ??= new Extras());
+  }
+
+  get allocatedAt(): string {
+    return this.#extras?.allocatedAt ?? '';
   }
 
   /** Starts its life. The finalizer steps in if the token is collected before `free`. */
   start(allocatedAt: string): Token {
-    const token = {};
-    this.allocatedAt = allocatedAt;
-    this.#watch = watch(token, this);
-    if (this.deleter) owned.add(this.resource);
+    const token = new EmptyToken();
+    if (allocatedAt) this.extras.allocatedAt = allocatedAt;
+    watch(token, this);
     trackingHook?.allocated(this);
     return token;
   }
@@ -60,12 +70,13 @@ export class ControlBlock<R extends object = object> implements Watcher {
   }
 
   #refuseFreed(): never {
-    if (this.whyFreed) fail('disposed', this.whyFreed);
-    fail(
-      'disposed',
-      `The memory of ${named(this.label)} was freed. Keep its owner alive for as long as it is used.` +
-        (trackingHook?.history(this.allocatedAt, 'freed', this.freedAt) ?? ''),
-    );
+    const remedy = 'Keep its owner alive for as long as it is used.';
+    const usual = `The memory of ${named(this.label)} was freed. ${remedy}${this.#history}`;
+    return fail('disposed', this.#extras?.whyFreed || usual);
+  }
+
+  get #history(): string {
+    return trackingHook?.history(this.allocatedAt, 'freed', this.#extras?.freedAt ?? '') ?? '';
   }
 
   /** Counts one owner less, and frees the resource if that was the last. */
@@ -74,18 +85,37 @@ export class ControlBlock<R extends object = object> implements Watcher {
   }
 
   free(freedAt: string): void {
-    this.expire(freedAt);
-    trackingHook?.freed(this);
+    this.retire(freedAt);
     this.giveBack();
   }
 
-  /** Gives the resource to the caller without running the deleter. */
-  release(releasedAt: string): R {
-    this.expire(releasedAt);
-    owned.delete(this.resource);
+  /** The first half of `free`: its views end, and a later use through a kept group throws. */
+  retire(freedAt: string): void {
+    this.expire(freedAt);
+    const { tracked } = this;
+    // A deleter of the user's may put the resource to other use, with the groups that it has.
+    if (tracked && !this.hasUsersDeleter) {
+      const why = this.#extras?.whyFreed;
+      tracked.isFreed = true;
+      tracked.freedNote = why ? ` ${why}` : this.#history;
+    }
     trackingHook?.freed(this);
-    trackingHook?.handedBack(this, releasedAt);
-    return this.resource;
+  }
+
+  /** Takes `retire` back, and gives a new token. */
+  revive(): Token {
+    this.freed = false;
+    this.extras.whyFreed = '';
+    if (this.tracked) this.tracked.isFreed = false;
+    return this.start(this.allocatedAt);
+  }
+
+  /** The second half of `free`: it gives the resource up, as soon as no unsubmitted work uses it. */
+  abstract giveBack(): void;
+
+  /** Tells the streams and reads that are under way that the memory from this address on has gone. */
+  retract(from: number): void {
+    if (this.#extras) for (const listener of [...this.#extras.onRetract]) listener(from);
   }
 
   /**
@@ -93,33 +123,25 @@ export class ControlBlock<R extends object = object> implements Watcher {
    * so it is left to WebGPU's own collector, unless the user's deleter says what to do.
    */
   onCollected(): void {
-    const { kind, label, byteLength, allocatedAt, deleter } = this;
+    const { kind, label, byteLength, allocatedAt } = this;
     leakReports.send({ kind, label, byteLength, usage: usageOf(this), stack: allocatedAt });
     this.expire('');
-    const hasUsersDeleter = deleter !== null && !isDefaultDeleter(deleter);
-    if (hasUsersDeleter || !this.exposed) runReporting(() => this.giveBack());
-    else owned.delete(this.resource);
+    if (this.hasUsersDeleter || !this.exposed) runReporting(() => this.giveBack());
+    else this.abandon();
+  }
+
+  /** Stops keeping the resource alive, without freeing it. */
+  protected abstract abandon(): void;
+
+  protected get hasUsersDeleter(): boolean {
+    return this.deleter !== null && !isDefaultDeleter(this.deleter);
   }
 
   /** Marks it freed, after which its views throw. */
   protected expire(freedAt: string): void {
     this.freed = true;
-    this.freedAt = freedAt;
-    unwatch(this.#watch!);
-  }
-
-  /** Runs the deleter, as soon as no unsubmitted work may use the resource. */
-  protected giveBack(): void {
-    const { resource, deleter } = this;
-    this.device.get(PendingFrees).afterPendingWork(this.heldBytes, () => {
-      owned.delete(resource);
-      trackingHook?.handedBack(this);
-      onRejection(deleter!(resource as never));
-    });
-  }
-
-  /** The memory that stays allocated until the deleter has run. */
-  protected get heldBytes(): number {
-    return this.byteLength;
+    if (freedAt) this.extras.freedAt = freedAt;
+    unwatch(this);
+    this.retract(0);
   }
 }

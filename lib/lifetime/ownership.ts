@@ -1,10 +1,19 @@
 // The rules of owning, whatever is owned: moving, assigning, swapping, disposing and locking. Each
 // public owner class holds one `Ownership` and passes its calls on.
 
+import { wrongType } from '../core/checks.js';
 import { fail, named } from '../core/errors.js';
+import type { Token } from '../core/finalizer.js';
+import { UsageTracker } from '../usage/tracker.js';
 import type { ControlBlock } from './control-block.js';
-import type { Token } from './finalizer.js';
-import { callSite, trackingHook, type EntryPoint, type OwnerTracker } from './tracking.js';
+import { DeleterControlBlock } from './deleter-control-block.js';
+import {
+  callSite,
+  trackingHook,
+  USING_DEPTH,
+  type EntryPoint,
+  type OwnerTracker,
+} from './tracking.js';
 
 /** What an owner holds. */
 export interface Owned<Target> {
@@ -19,59 +28,84 @@ export interface Owned<Target> {
 
 /** An owner's `Ownership`. */
 export const OWNERSHIP = Symbol('ownership');
+/** The method by which an owner is told what it holds now. */
+export const ON_CHANGE = Symbol('on change');
+/** The method that says whether another value is the same kind of owner. */
+export const IS_PEER = Symbol('is peer');
 /** The method that gives what a handle holds, by which the layers below the owners know one. */
 export const HANDLE = Symbol('handle');
+
+/** A pointer, a vector or a handle that owns something. */
+export interface Owner<Target = unknown> {
+  readonly [OWNERSHIP]: Ownership<Target>;
+  [ON_CHANGE]?(owned: Owned<Target> | null): void;
+  [IS_PEER]?(other: unknown): boolean;
+  dispose(): void;
+}
+
+export function isOwner(value: unknown): value is Owner {
+  return (value as Partial<Owner> | null | undefined)?.[OWNERSHIP] instanceof Ownership;
+}
 
 /** What a handle holds, or undefined for any other value. Throws for an empty handle. */
 export function ownedByHandle(value: unknown): Owned<object> | undefined {
   return (value as { [HANDLE]?(): Owned<object> } | null | undefined)?.[HANDLE]?.();
 }
 
-type Verb = 'disposed' | 'reset' | 'moved' | 'released';
+/** The list that each new owner is added to, while `tidy` runs. */
+export const newOwners: { list: Owner[] | null } = { list: null };
 
-/** How an owner came to be empty, for the error that its next use gets. */
-interface Emptied {
-  readonly verb: Verb;
-  readonly label: string;
-  readonly allocatedAt: string;
-  readonly at: string;
-}
+type Verb = 'disposed' | 'reset' | 'moved' | 'released';
 
 export class Ownership<Target> {
   /** Null while the owner is empty. */
   owned: Owned<Target> | null = null;
+  /** Whether `tidy` has to leave it alone. */
+  isKept = false;
+  readonly #owner: Owner<Target>;
   readonly #tracker: OwnerTracker | undefined;
-  readonly #onChange: ((owned: Owned<Target> | null) => void) | undefined;
-  #emptied: Emptied | null = null;
-  #disposed = false;
+  /** How it came to be empty and what it held until then, for the error that its next use gets. */
+  #verb: Verb | null = null;
+  #last: string | { readonly label: string; readonly allocatedAt: string; readonly at: string } =
+    '';
+  #isDisposed = false;
 
-  /** `stack` is where the owner was made. `onChange` hears of each new value of `owned`. */
-  constructor(stack: string, onChange?: (owned: Owned<Target> | null) => void) {
+  /** `stack` is where the owner was made. */
+  constructor(owner: Owner<Target>, stack: string) {
+    this.#owner = owner;
     this.#tracker = trackingHook?.trackOwner('owner', stack);
-    this.#onChange = onChange;
+    newOwners.list?.push(owner);
   }
 
   /** What it holds. Throws `moved` or `disposed` if that is nothing. */
   get(): Owned<Target> {
-    if (this.owned) return this.owned;
-    if (!this.#emptied) {
-      if (this.#disposed) fail('disposed', 'This owner was disposed. Make a new one.');
+    return this.owned ?? this.#refuseEmpty();
+  }
+
+  #refuseEmpty(): never {
+    const [verb, last] = [this.#verb, this.#last];
+    if (!verb) {
+      if (this.#isDisposed) fail('disposed', 'This owner was disposed. Make a new one.');
       fail('moved', 'This owner is empty. Assign one to it first.');
     }
-    const { verb, label, allocatedAt, at } = this.#emptied;
+    const { allocatedAt = '', at = '' } = typeof last === 'string' ? {} : last;
     const history = trackingHook?.history(allocatedAt, verb, at) ?? '';
-    const gone = this.#disposed || verb === 'reset';
+    const gone = this.#isDisposed || verb === 'reset';
     const remedy = gone ? 'Keep it for as long as it is used' : 'Use what took its place';
     return fail(
       gone ? 'disposed' : 'moved',
-      `The owner of ${named(label)} was ${verb}. ${remedy}.${history}`,
+      `The owner of ${this.#lastName} was ${verb}. ${remedy}.${history}`,
     );
+  }
+
+  get #lastName(): string {
+    return named(typeof this.#last === 'string' ? this.#last : this.#last.label);
   }
 
   /** How it came to be empty, for the console. */
   describeEmpty(): string {
-    if (this.#emptied) return `${named(this.#emptied.label)}, ${this.#emptied.verb}`;
-    return this.#disposed ? 'disposed' : 'empty';
+    if (this.#verb) return `${this.#lastName}, ${this.#verb}`;
+    return this.#isDisposed ? 'disposed' : 'empty';
   }
 
   /** Makes this empty owner one more owner of a resource. */
@@ -80,8 +114,14 @@ export class Ownership<Target> {
     owned.control.owners++;
   }
 
+  /** The ownership of another owner of the same kind. Throws `usage` for any other value. */
+  ofPeer(other: unknown, expected = 'of the same class'): Ownership<Target> {
+    if (!this.#owner[IS_PEER]?.(other)) wrongType('the other owner', expected, other);
+    return (other as Owner<Target>)[OWNERSHIP];
+  }
+
   /** Whether both own the same resource. */
-  sharesWith<Other>(other: Ownership<Other>): boolean {
+  sharesWith(other: Ownership<Target>): boolean {
     return this.owned !== null && this.owned.control === other.owned?.control;
   }
 
@@ -95,13 +135,15 @@ export class Ownership<Target> {
     previous?.control.dropOwner(stack);
   }
 
-  /** Takes a new resource in place of its own, whose views then fail with the message `why`. */
-  replace(owned: Owned<Target>, why: string): void {
+  /** Takes a new resource in place of its own, which it retires and which the caller has to give back. */
+  replace(owned: Owned<Target>, why: string): ControlBlock {
     const { control } = this.get();
-    control.whyFreed = why;
+    control.extras.whyFreed = why;
     trackingHook?.replaced(control, owned.control);
     this.join(owned);
-    control.dropOwner('');
+    control.owners--;
+    control.retire('');
+    return control;
   }
 
   swap(other: Ownership<Target>, stack: string): void {
@@ -117,28 +159,49 @@ export class Ownership<Target> {
 
   /** Empties it for good. The stack is captured only if there is something to let go of. */
   dispose(entry: EntryPoint, depth: number): void {
-    this.#disposed = true;
+    this.#isDisposed = true;
     if (!this.owned) return;
     const stack = callSite(entry, depth);
     this.#empty('disposed', stack)!.control.dropOwner(stack);
   }
 
+  /** Disposes, and if that freed the resource, waits until the GPU has given the memory back. */
+  async disposeAndWait(entry: EntryPoint): Promise<void> {
+    const control = this.owned?.control;
+    this.dispose(entry, USING_DEPTH);
+    if (control?.freed) await control.device.get(UsageTracker).frees.memoryReturned();
+  }
+
   /** Empties the only owner, and gives up the resource without running its deleter. */
   release(stack: string): object {
     const { control } = this.get();
-    this.#empty('released', stack);
-    return control.release(stack);
+    if (!(control instanceof DeleterControlBlock)) {
+      fail(
+        'usage',
+        `Cannot release ${named(control.label)}: its memory is a resource's. Allocate it from the device.`,
+      );
+    }
+    const { frees, timeline } = control.device.get(UsageTracker);
+    frees.enter();
+    try {
+      // The caller may destroy it at once.
+      timeline?.submit();
+      this.#empty('released', stack);
+      return (control as DeleterControlBlock).release(stack);
+    } finally {
+      frees.leave();
+    }
   }
 
   #checkNotDisposed(other: Ownership<Target>): void {
-    if (this.#disposed) this.get();
-    if (other.#disposed) other.get();
+    if (this.#isDisposed) this.get();
+    if (other.#isDisposed) other.get();
   }
 
   #hold(owned: Owned<Target> | null): void {
-    if (owned) this.#emptied = null;
+    if (owned) this.#verb = null;
     this.owned = owned;
-    this.#onChange?.(owned);
+    this.#owner[ON_CHANGE]?.(owned);
     this.#tracker?.holds(owned && owned.control);
   }
 
@@ -146,7 +209,8 @@ export class Ownership<Target> {
     const { owned } = this;
     if (!owned) return null;
     const { label, allocatedAt } = owned.control;
-    this.#emptied = { verb, label, allocatedAt, at };
+    this.#verb = verb;
+    this.#last = allocatedAt || at ? { label, allocatedAt, at } : label;
     this.#hold(null);
     return owned;
   }

@@ -75,7 +75,7 @@ export const thisCopy: LibraryCopy = {
  * An app's bundle and a checker that is injected into its page share nothing but the global object,
  * so they meet there. The number has to change when `TrackingHook` or `ControlBlock` does.
  */
-const COPIES = Symbol.for('gpu-ptr.copies.1');
+const COPIES = Symbol.for('gpu-ptr.copies.2');
 
 export const copies = (Reflect.get(globalThis, COPIES) ?? {
   loaded: [],
@@ -96,9 +96,7 @@ export function callSite(entry: EntryPoint, depth?: number): string {
 
 /** The usage flags of a control block's buffer or texture, or 0. */
 export function usageOf({ kind, resource }: ControlBlock): number {
-  if (kind !== 'buffer' && kind !== 'texture') return 0;
-  // A memory resource's block has its buffer as a member.
-  return ((resource as { buffer?: GPUBuffer }).buffer ?? (resource as GPUBuffer)).usage;
+  return kind === 'buffer' || kind === 'texture' ? (resource as GPUBuffer).usage : 0;
 }
 
 const opened = new Set<WeakRef<GPUDevice>>();

@@ -2,24 +2,28 @@ import { MiB, roundDown, roundUp, WORD } from '../core/alignment.js';
 import { DEVICE_USAGE } from '../core/buffer-usage.js';
 import { checkInteger } from '../core/checks.js';
 import { checkOptions } from '../core/options.js';
-import { Caches, type Cache } from '../device/caches.js';
-import type { DeviceBuffer } from '../device/device-buffer.js';
-import { checkBufferSize } from '../device/limits.js';
+import { checkBufferSize, type Limits } from '../device/limits.js';
+import type { GpuResource } from '../lifetime/gpu-resource.js';
 import { trackingHook } from '../lifetime/tracking.js';
-import { FreeRanges, Range, roomIn } from './free-ranges.js';
-import type { Block, MemorySource } from './memory-resource.js';
+import { Tracked } from '../usage/tracked.js';
 import {
-  ALLOCATOR,
-  checkDeviceUsage,
-  checkNotDisposed,
-  keptBytes,
-  Resource,
+  Refusal,
+  SLAB_LABEL,
   type Allocator,
-} from './resource.js';
-import { deviceOf, Upstream } from './upstream.js';
+  type Kind,
+  type Placement,
+  type RoomEstimate,
+} from './allocator.js';
+import { takeBlock } from './blocks.js';
+import { CachingAllocator } from './caching-allocator.js';
+import { FreeRanges, Range, roomIn } from './free-ranges.js';
+import type { MemorySource } from './memory-resource.js';
+import { ALLOCATOR, checkDeviceUsage, Resource } from './resource.js';
+import { allocatorOf } from './sources.js';
+import { refuseTexture } from './users-allocator.js';
 
 export interface ArenaOptions {
-  /** The size of the buffers that blocks are cut from. 64 MiB by default. */
+  /** The size of the buffers that blocks are cut from. 64 MiB by default, or less under a budget. */
   readonly slabBytes?: number | undefined;
 }
 
@@ -43,27 +47,21 @@ export interface ReserveOptions {
 export class ArenaResource extends Resource {
   /** The device or resource that it was given to take its memory from. */
   readonly upstream: MemorySource;
-  readonly #arena: Arena;
 
   /**
    * @throws `usage` unless the source is a device or a resource, and `range` for a bad option.
    */
   constructor(upstream: MemorySource, options: ArenaOptions = {}) {
-    super(deviceOf(upstream));
-    checkOptions(options, ['slabBytes']);
+    const source = allocatorOf(upstream);
+    const arena = new Arena(source, checkSlabBytes(options, source.device.limits));
+    super(arena as never);
     this.upstream = upstream;
-    const idleBytes = (): number | null => keptBytes(this);
-    this[ALLOCATOR] = this.#arena = new Arena(
-      new Upstream(upstream, () => this.trim()),
-      options,
-      idleBytes,
-    );
-    trackingHook?.scopeOpened(this, 'ArenaResource', new.target, idleBytes);
+    trackingHook?.scopeOpened(this, 'ArenaResource', new.target, () => arena.idleBytes());
   }
 
   /** The largest block, of any usage and aligned for binding, that needs no new slab. */
   get largestFreeBytes(): number {
-    return this.#arena.largestFreeBytes;
+    return (this[ALLOCATOR] as Arena).largestFreeBytes;
   }
 
   /**
@@ -72,24 +70,34 @@ export class ArenaResource extends Resource {
    * @throws `out-of-memory` if a budget refuses, `range` past `maxBufferSize`, and `disposed`.
    */
   reserve(byteLength: number, options: ReserveOptions = {}): void {
+    const arena = this[ALLOCATOR] as Arena;
     checkOptions(options, ['usage']);
     const usage = DEVICE_USAGE | checkDeviceUsage(options.usage ?? 0, 0);
-    checkBufferSize(
-      this.#arena.upstream.device.limits,
-      checkInteger('byte length', byteLength),
-      SLAB_LABEL,
-    );
-    checkNotDisposed(this, SLAB_LABEL);
-    if (byteLength > 0) this.#arena.reserve(byteLength, usage);
+    checkBufferSize(arena.device.limits, checkInteger('byte length', byteLength), SLAB_LABEL);
+    arena.checkOpen(SLAB_LABEL);
+    if (byteLength > 0) arena.reserve(byteLength, usage);
   }
 
   /** Gives every empty slab back upstream. */
   trim(): void {
-    this.#arena.trim();
+    (this[ALLOCATOR] as Arena).trim();
   }
 }
 
-const SLAB_LABEL = 'gpu-ptr arena slab';
+function bindingAlignment({ storageAlignment, uniformAlignment }: Limits): number {
+  return Math.max(storageAlignment, uniformAlignment);
+}
+
+function checkSlabBytes(options: ArenaOptions, limits: Limits): number {
+  checkOptions(options, ['slabBytes']);
+  const alignment = bindingAlignment(limits);
+  const largest = roundDown(limits.maxBufferSize, alignment);
+  const { slabBytes = Math.min(64 * MiB, largest) } = options;
+  return roundUp(checkInteger('slabBytes', slabBytes, 1, largest), alignment);
+}
+
+/** The share of a tight budget that an arena's first slab takes. */
+const FIRST_SLAB_SHARE = 1 / 32;
 
 /** The slabs of one usage. */
 interface Heap {
@@ -100,8 +108,7 @@ interface Heap {
 
 /** A block from upstream, which the arena cuts its own blocks from. */
 interface Slab {
-  readonly block: Block;
-  readonly buffer: DeviceBuffer;
+  readonly placement: Placement;
   readonly size: number;
   readonly heap: Heap;
   liveCount: number;
@@ -112,26 +119,16 @@ interface Slab {
   failed: boolean;
 }
 
-class Arena implements Allocator, Cache {
-  readonly zeroed = false;
-  reservedBytes = 0;
+class Arena extends CachingAllocator {
   readonly #heaps = new Map<number, Heap>();
   readonly #slabs = new Set<Slab>();
   readonly #alignment: number;
   readonly #slabBytes: number;
-  #closed = false;
 
-  constructor(
-    readonly upstream: Upstream,
-    options: ArenaOptions,
-    readonly idleBytes: () => number | null,
-  ) {
-    const { maxBufferSize, storageAlignment, uniformAlignment } = upstream.device.limits;
-    this.#alignment = Math.max(storageAlignment, uniformAlignment);
-    const largest = roundDown(maxBufferSize, this.#alignment);
-    const { slabBytes = Math.min(64 * MiB, largest) } = options;
-    this.#slabBytes = roundUp(checkInteger('slabBytes', slabBytes, 1, largest), this.#alignment);
-    upstream.device.get(Caches).add(this);
+  constructor(upstream: Allocator, slabBytes: number) {
+    super(upstream);
+    this.#alignment = bindingAlignment(this.device.limits);
+    this.#slabBytes = slabBytes;
   }
 
   get largestFreeBytes(): number {
@@ -139,14 +136,62 @@ class Arena implements Allocator, Cache {
     return Math.max(0, ...heaps.map(({ ranges }) => ranges.largest(this.#alignment)));
   }
 
-  take(byteLength: number, usage: number, _label: string, wanted: number): Range<Slab> {
+  reserve(byteLength: number, usage: number): void {
+    const { peakBytes, tracker } = this;
+    const size = roundUp(byteLength, this.#alignment);
+    tracker.frees.enter();
+    try {
+      const range = takeBlock(this, size, usage, SLAB_LABEL, 0) as Range<Slab>;
+      range.slab.reserved = true;
+      this.release(range, size);
+      this.peakBytes = peakBytes;
+    } finally {
+      tracker.frees.leave();
+    }
+  }
+
+  trim(): void {
+    for (const slab of this.#slabs) this.#dropIfEmpty(slab);
+  }
+
+  resources(): GpuResource[] {
+    return [...this.#slabs].map(({ placement }) => placement.backing);
+  }
+
+  dropFailed(): void {
+    for (const slab of this.#slabs) {
+      if (slab.failed || slab.placement.backing.reusable) continue;
+      slab.failed = true;
+      if (slab.whole) this.#dropIfEmpty(slab);
+      else slab.heap.ranges.removeSlab(slab);
+    }
+  }
+
+  /** A block is of use to the arena itself. To anyone else it is only once its whole slab is empty. */
+  override roomFrom({ slab }: Range<Slab>, byteLength: number, estimate: RoomEstimate): number {
+    const { requester, counted } = estimate;
+    if (requester.drawsOn(this)) return byteLength;
+    counted.set(slab, (counted.get(slab) ?? 0) + 1);
+    return counted.get(slab) === slab.liveCount
+      ? this.upstream.roomFrom(slab.placement, slab.size, estimate)
+      : 0;
+  }
+
+  protected take(
+    byteLength: number,
+    usage: Kind,
+    label: string,
+    wanted: number,
+  ): Range<Slab> | Refusal {
+    if (typeof usage !== 'number') refuseTexture(label, 'an arena');
     const alignment = wanted || this.#alignment;
     const exact = roundUp(Math.max(byteLength, 1), WORD);
     const size = wanted ? exact : roundUp(exact, alignment);
     const heap = this.#heapOf(usage);
-    let free = heap.ranges.find(size, alignment);
-    if (free) heap.ranges.remove(free);
-    else free = this.#newSlab(heap, exact, size, usage, alignment);
+    const found = heap.ranges.find(size, alignment);
+    if (found) heap.ranges.remove(found);
+    const free = found ?? this.#newSlab(heap, exact, size, usage, alignment);
+    if (free instanceof Refusal) return free;
     const { slab } = free;
     slab.liveCount++;
     slab.whole = null;
@@ -154,45 +199,20 @@ class Arena implements Allocator, Cache {
     return heap.ranges.cut(free, size, alignment);
   }
 
-  takeBack(range: Range<Slab>): void {
+  protected give(range: Range<Slab>): void {
     const { slab } = range;
     const { heap } = slab;
     if (!slab.failed) heap.ranges.free(range);
     if (--slab.liveCount > 0) return;
     if (slab.failed) return this.#giveUp(slab);
     slab.whole = range;
-    if (slab.reserved && !this.#closed) return;
-    if (this.#closed || heap.spare || slab.size !== this.#slabBytes) this.#dropIfEmpty(slab);
-    else heap.spare = slab;
-  }
-
-  reserve(byteLength: number, usage: number): void {
-    const range = this.take(roundUp(byteLength, this.#alignment), usage, SLAB_LABEL, 0);
-    range.slab.reserved = true;
-    this.takeBack(range);
-    trackingHook?.cachesChanged(this.upstream.device.get(Caches));
-  }
-
-  trim(): void {
-    for (const slab of this.#slabs) this.#dropIfEmpty(slab);
-  }
-
-  close(): void {
-    this.#closed = true;
-    this.upstream.trimTaker();
-  }
-
-  buffers(): DeviceBuffer[] {
-    return [...this.#slabs].map(({ buffer }) => buffer);
-  }
-
-  dropFailed(): void {
-    for (const slab of this.#slabs) {
-      if (slab.failed || slab.buffer.reusable) continue;
-      slab.failed = true;
-      if (slab.whole) this.#dropIfEmpty(slab);
-      else slab.heap.ranges.removeSlab(slab);
-    }
+    if (slab.reserved && !this.isClosed) return;
+    if (this.isClosed || slab.size > this.#slabBytes) return this.#dropIfEmpty(slab);
+    // Under a budget slabs differ in size, and the larger spare serves more requests.
+    const { spare } = heap;
+    if (spare && spare.size >= slab.size) return this.#dropIfEmpty(slab);
+    if (spare) this.#dropIfEmpty(spare);
+    heap.spare = slab;
   }
 
   #heapOf(usage: number): Heap {
@@ -208,38 +228,49 @@ class Arena implements Allocator, Cache {
     needed: number,
     usage: number,
     alignment: number,
-  ): Range<Slab> {
-    const { upstream } = this;
-    const take = (extra: number): [Block, number] => {
-      const usual = Math.max(needed + extra, this.#slabBytes);
-      const allowed = Math.min(usual, upstream.device.limits.maxBufferSize);
-      return upstream.takeOrTrim(
-        Math.max(allowed, exact + extra),
-        exact + extra,
-        usage,
-        SLAB_LABEL,
-      );
-    };
-    let [block, size] = take(0);
-    if (roomIn({ byteOffset: block.byteOffset, size }, alignment) < exact) {
-      // The slab is itself a part of a buffer, and starts where this block cannot.
-      upstream.give(block);
-      [block, size] = take(alignment);
+  ): Range<Slab> | Refusal {
+    for (let extra = 0; ; extra = alignment) {
+      const taken = this.#takeSlab(exact + extra, needed + extra, usage);
+      if (taken instanceof Refusal) return taken;
+      const [placement, size] = taken;
+      const { backing, byteOffset } = placement;
+      if (extra === 0 && roomIn({ byteOffset, size }, alignment) < exact) {
+        // The slab is itself a part of a buffer, and starts where this block cannot.
+        this.giveUpstream(placement, size);
+        this.tracker.frees.runDeallocations();
+        continue;
+      }
+      const slab = {
+        placement,
+        size,
+        heap,
+        liveCount: 0,
+        whole: null,
+        reserved: false,
+        failed: false,
+      };
+      this.#slabs.add(slab);
+      return new Range<Slab>(slab, backing, byteOffset, size);
     }
-    const buffer = upstream.bufferOf(block);
-    const slab: Slab = {
-      block,
-      buffer,
-      size,
-      heap,
-      liveCount: 0,
-      whole: null,
-      reserved: false,
-      failed: false,
-    };
-    this.reservedBytes += size;
-    this.#slabs.add(slab);
-    return new Range(slab, block.buffer, block.byteOffset, size);
+  }
+
+  /**
+   * If a budget has no room for the usual size, slabs start small, which leaves room for a large request.
+   * They then grow, so that one of them soon holds all of a step's temporaries.
+   */
+  #takeSlab(exact: number, needed: number, usage: number): [Placement, size: number] | Refusal {
+    const usual = Math.min(Math.max(needed, this.#slabBytes), this.device.limits.maxBufferSize);
+    let size = Math.max(usual, exact);
+    let result = this.takeUpstream(size, usage, SLAB_LABEL, 0);
+    if (result instanceof Refusal) this.makeRoomAfter(result);
+    for (let tries = 0; result instanceof Refusal && (size > exact || tries === 0); tries++) {
+      const { available } = result;
+      const wanted = Math.max(available * FIRST_SLAB_SHARE, 2 * this.reservedBytes);
+      const smaller = roundDown(Math.min(wanted, available / 2), this.#alignment);
+      size = Math.max(Math.min(smaller, size - 1), exact);
+      result = this.takeUpstream(size, usage, SLAB_LABEL, 0);
+    }
+    return result instanceof Refusal ? result : [result, size];
   }
 
   #dropIfEmpty(slab: Slab): void {
@@ -251,9 +282,15 @@ class Arena implements Allocator, Cache {
     this.#giveUp(slab);
   }
 
+  /** An encoder may have bound all of the slab, whether or not that has a block. */
   #giveUp(slab: Slab): void {
-    this.reservedBytes -= slab.size;
+    const { placement, size } = slab;
+    const { backing, byteOffset } = placement;
+    const extent = new Tracked(backing.tracked, SLAB_LABEL, byteOffset, byteOffset + size, 0);
     this.#slabs.delete(slab);
-    this.upstream.giveIdle(slab.block);
+    this.tracker.frees.afterEncoders(extent, () => {
+      if (placement.isWhole) backing.tracked.endSlab();
+      this.giveUpstream(placement, size);
+    });
   }
 }

@@ -1,34 +1,41 @@
 import { roundUp, WORD } from '../core/alignment.js';
 import { checkDevice } from '../core/checks.js';
-import { DeviceBuffer } from '../device/device-buffer.js';
 import { DeviceState } from '../device/device-state.js';
-import { PendingFrees } from '../lifetime/pending-frees.js';
-import { ALLOCATOR, Resource, type Allocator, type Placement } from './resource.js';
+import { DeviceBuffer } from '../lifetime/device-buffer.js';
+import { DeviceTexture } from '../lifetime/device-texture.js';
+import { Allocator, type Kind, type Placement } from './allocator.js';
+import { Resource } from './resource.js';
 
 /** One buffer per allocation, destroyed when it is freed, so that a use after free is loud. */
 export class DeviceResource extends Resource {
   /** @throws `usage` unless `device` is a `GPUDevice`. */
   constructor(device: GPUDevice) {
-    super(checkDevice(device));
-    this[ALLOCATOR] = new DedicatedBuffers(DeviceState.of(device));
+    super(new DeviceAllocations(DeviceState.of(checkDevice(device))) as never);
   }
 }
 
-class DedicatedBuffers implements Allocator {
-  readonly zeroed = true;
-  reservedBytes = 0;
+/** @internal The bottom of a stack of allocators. */
+export class DeviceAllocations extends Allocator {
+  readonly givesZeros = true;
+  protected readonly reuses = false;
 
-  constructor(readonly device: DeviceState) {}
-
-  take(byteLength: number, usage: number, label: string): Placement {
-    const made = DeviceBuffer.create(this.device, roundUp(byteLength, WORD), usage, label);
-    made.blockUsers++;
-    this.reservedBytes += made.size;
-    return { buffer: made.publish(), byteOffset: 0 };
+  constructor(device: DeviceState) {
+    super(device, null);
   }
 
-  takeBack({ buffer }: Placement, byteLength: number): void {
-    this.reservedBytes -= roundUp(byteLength, WORD);
-    this.device.get(PendingFrees).afterTimeline(byteLength, () => buffer.destroy());
+  protected take(byteLength: number, kind: Kind, label: string): Placement {
+    const { device } = this;
+    const backing =
+      typeof kind === 'number'
+        ? DeviceBuffer.create(device, roundUp(byteLength, WORD), kind, label)
+        : DeviceTexture.create(device, kind.descriptor, label);
+    backing.tracked.belongsToResource = true;
+    this.reservedBytes += backing.size;
+    return { backing, byteOffset: 0, isWhole: true };
+  }
+
+  protected give({ backing }: Placement): void {
+    this.reservedBytes -= backing.size;
+    backing.destroy();
   }
 }

@@ -1,4 +1,5 @@
 import { roundDown, roundUp, WORD } from '../core/alignment.js';
+import type { GpuResource } from '../lifetime/gpu-resource.js';
 import { classOf, roundUpToClass } from './size-classes.js';
 
 /** A stretch of a slab, linked to the stretches on either side of it. */
@@ -10,10 +11,15 @@ export class Range<Slab> {
 
   constructor(
     readonly slab: Slab,
-    readonly buffer: GPUBuffer,
+    readonly backing: GpuResource,
     public byteOffset: number,
     public size: number,
   ) {}
+
+  /** As a placement, it shares its buffer. */
+  get isWhole(): boolean {
+    return false;
+  }
 }
 
 /**
@@ -113,7 +119,7 @@ export function roomIn(
 
 /** Shortens a range to `size`, and gives the rest. */
 function split<Slab>(range: Range<Slab>, size: number): Range<Slab> {
-  const rest = new Range(range.slab, range.buffer, range.byteOffset + size, range.size - size);
+  const rest = new Range(range.slab, range.backing, range.byteOffset + size, range.size - size);
   link(rest, range.after);
   link(range, rest);
   range.size = size;

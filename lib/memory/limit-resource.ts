@@ -1,12 +1,13 @@
 import { checkInteger } from '../core/checks.js';
-import { fail, named } from '../core/errors.js';
+import { GpuPtrError, named } from '../core/errors.js';
 import { checkOptions } from '../core/options.js';
-import { Caches } from '../device/caches.js';
-import { Timeline } from '../execution/timeline.js';
-import { PendingFrees } from '../lifetime/pending-frees.js';
-import type { Block, MemoryResource, MemorySource } from './memory-resource.js';
-import { ALLOCATOR, Resource, type Allocator } from './resource.js';
-import { deviceOf, givesZeros, Upstream } from './upstream.js';
+import { Caches, type Cache } from '../device/caches.js';
+import type { GpuResource } from '../lifetime/gpu-resource.js';
+import type { TrackedBuffer } from '../usage/tracked-buffer.js';
+import { Allocator, Refusal, SLAB_LABEL, type Kind, type Placement } from './allocator.js';
+import type { MemorySource } from './memory-resource.js';
+import { Resource } from './resource.js';
+import { allocatorOf } from './sources.js';
 
 export interface LimitOptions {
   /** The most bytes that may be live at once. */
@@ -14,9 +15,9 @@ export interface LimitOptions {
 }
 
 /**
- * A budget on what passes through it. It counts a buffer until that is destroyed. When it runs short
- * it has pending work submitted, and the pools and arenas that draw on it give back their idle memory.
- * If that is not enough, `out-of-memory` is thrown at the call.
+ * A budget on the buffers and textures that pass through it. It counts each until that is destroyed.
+ * When it runs short it has pending work submitted, idle memory given back, and then the entries of
+ * its caches evicted. If that is not enough, `out-of-memory` is thrown at the call.
  *
  * @example
  * ```ts
@@ -33,77 +34,134 @@ export class LimitResource extends Resource {
    * @throws `usage` unless the source is a device or a resource, and `range` for a bad `maxBytes`.
    */
   constructor(upstream: MemorySource, options: LimitOptions) {
-    super(deviceOf(upstream));
-    checkOptions(options, ['maxBytes']);
+    super(new Budget(allocatorOf(upstream), options) as never);
     this.upstream = upstream;
-    this[ALLOCATOR] = new Budget(
-      new Upstream(upstream),
-      checkInteger('maxBytes', options.maxBytes),
-    );
   }
 }
 
-class Budget implements Allocator {
-  readonly zeroed: boolean;
-  reservedBytes = 0;
-  /** Whether memory that goes upstream is reused there at once, and not destroyed. */
-  readonly #upstreamReuses: boolean;
+/** How many holders and encoders an error names. */
+const MAX_NAMES = 3;
 
-  constructor(
-    readonly upstream: Upstream,
-    readonly maxBytes: number,
-  ) {
-    this.zeroed = givesZeros(upstream.resource);
-    this.#upstreamReuses = !this.zeroed && upstream.resource instanceof Resource;
+/** What a budget knows of a block. It must not keep a forgotten one from being collected. */
+interface Charge {
+  readonly label: string;
+  readonly byteOffset: number;
+  readonly byteLength: number;
+  readonly backing: WeakRef<GpuResource>;
+}
+
+class Budget extends Allocator {
+  declare readonly upstream: Allocator;
+  readonly givesZeros: boolean;
+  protected readonly reuses: boolean;
+  readonly #maxBytes: number;
+  readonly #charges = new Set<Charge>();
+  readonly #chargeOf = new WeakMap<Placement, Charge>();
+
+  constructor(upstream: Allocator, options: LimitOptions) {
+    super(upstream.device, upstream);
+    checkOptions(options, ['maxBytes']);
+    this.#maxBytes = checkInteger('maxBytes', options.maxBytes);
+    this.givesZeros = upstream.givesZeros;
+    this.reuses = (upstream as Budget).reuses;
   }
 
-  take(byteLength: number, usage: number, label: string, alignment: number): Block {
-    if (!this.#fits(byteLength) && !this.#makeRoom(byteLength)) {
-      const held = this.upstream.device.get(PendingFrees).hasOpenEncoders
-        ? ' Freed memory counts until your open encoders are submitted.'
-        : '';
-      fail(
-        'out-of-memory',
-        `Cannot allocate ${byteLength} bytes for ${named(label)}: ${this.reservedBytes} of the ` +
-          `budget of ${this.maxBytes} are in use. Free some, or raise maxBytes.${held}`,
+  override get headroom(): Allocator['headroom'] {
+    const { share, bytes } = this.upstream.headroom;
+    return {
+      share: Math.min(share, this.#available / this.#maxBytes || 0),
+      bytes: Math.min(bytes, this.#available),
+    };
+  }
+
+  protected take(
+    byteLength: number,
+    kind: Kind,
+    label: string,
+    alignment: number,
+  ): Placement | Refusal {
+    if (byteLength > this.#available && byteLength <= this.#maxBytes) this.#makeRoom(byteLength);
+    if (byteLength > this.#available) {
+      return new Refusal(this, byteLength, this.#available, (asker) =>
+        this.#error(byteLength, asker),
       );
     }
-    const block = this.upstream.take(byteLength, usage, label, alignment);
-    this.reservedBytes += byteLength;
-    return block;
-  }
-
-  takeBack(block: Block, byteLength: number): void {
-    const giveBack = (): void => {
-      this.reservedBytes -= byteLength;
-      this.upstream.give(block);
+    const placement = this.upstream.acquire(byteLength, kind, label, alignment);
+    if (placement instanceof Refusal) return placement;
+    const charge = {
+      label,
+      byteOffset: placement.byteOffset,
+      byteLength,
+      backing: placement.backing.weakSelf,
     };
-    if (this.#upstreamReuses) giveBack();
-    else this.upstream.device.get(PendingFrees).afterTimeline(byteLength, giveBack);
+    this.#charges.add(charge);
+    this.#chargeOf.set(placement, charge);
+    this.reservedBytes += byteLength;
+    return placement;
   }
 
-  #fits(byteLength: number): boolean {
-    return this.reservedBytes + byteLength <= this.maxBytes;
+  protected give(placement: Placement, byteLength: number): void {
+    this.#charges.delete(this.#chargeOf.get(placement)!);
+    this.reservedBytes -= byteLength;
+    this.upstream.release(placement, byteLength);
   }
 
-  #makeRoom(byteLength: number): boolean {
-    if (byteLength > this.maxBytes) return false;
-    const { device } = this.upstream;
-    const timeline = device.get(Timeline);
+  get #available(): number {
+    return this.#maxBytes - this.reservedBytes;
+  }
+
+  #makeRoom(byteLength: number): void {
+    const { frees, timeline } = this.tracker;
+    const fitsNow = (): boolean => {
+      if (frees.timelineBytes > 0) timeline!.flush();
+      frees.runDeallocations();
+      return byteLength <= this.#available;
+    };
     // Memory that is freed already goes first, since idle memory is still of use.
-    timeline.submitIfPossible();
-    if (this.#fits(byteLength)) return true;
-    for (const cache of device.get(Caches).all()) {
-      const { upstream } = cache as { upstream?: Upstream };
-      if (upstream && this.#mayServe(upstream)) upstream.trimTaker();
-    }
-    return this.#fits(byteLength);
+    if (fitsNow()) return;
+    const caches = this.device.get(Caches).all() as (Cache & Partial<Pick<Allocator, 'drawsOn'>>)[];
+    const holders = caches.filter((cache) => cache.drawsOn?.(this));
+    const trimUntilItFits = (): boolean => holders.some((cache) => (cache.trim?.(), fitsNow()));
+    if (trimUntilItFits()) return;
+    for (const cache of caches) cache.reclaimFor?.(this);
+    // What was reclaimed may have become idle in a pool.
+    if (!fitsNow()) trimUntilItFits();
   }
 
-  /** A user's resource hides where its memory comes from, so that may be this budget too. */
-  #mayServe(upstream: Upstream): boolean {
-    const isOrHidesThis = (resource: MemoryResource): boolean =>
-      !(resource instanceof Resource) || resource[ALLOCATOR] === this;
-    return [...upstream.chain()].some(isOrHidesThis);
+  #error(byteLength: number, label: string): GpuPtrError {
+    const holders = this.#largestHolders().map(
+      ([name, bytes]) => `${named(name)} (${bytes} bytes)`,
+    );
+    const scopes =
+      this.heldBytes > 0
+        ? [...this.tracker.withCommands].filter((scope) => scope.holdsFreedMemory)
+        : [];
+    const names = scopes.slice(-MAX_NAMES).map(({ name }) => name);
+    return new GpuPtrError(
+      'out-of-memory',
+      `Cannot allocate ${byteLength} bytes for ${named(label)}: ${this.reservedBytes} of the ` +
+        `budget of ${this.#maxBytes} are in use. Free some, or raise maxBytes.` +
+        (holders.length > 0 ? ` The largest holders are ${holders.join(', ')}.` : '') +
+        (names.length > 0
+          ? ` ${this.heldBytes} bytes are freed, and wait until you submit ${names.join(', ')}.`
+          : ''),
+    );
+  }
+
+  /** A pool or an arena passes its memory on, so the labels are those of the blocks that are in it now. */
+  #largestHolders(): [label: string, byteLength: number][] {
+    const totals = new Map<string, number>();
+    for (const charge of this.#charges) {
+      const { tenant, blocks } = (charge.backing.deref()?.tracked ?? {}) as Partial<TrackedBuffer>;
+      const end = charge.byteOffset + charge.byteLength;
+      const isSlab = charge.label === SLAB_LABEL;
+      const inside = isSlab
+        ? blocks?.filter(({ byteOffset }) => byteOffset >= charge.byteOffset && byteOffset < end)
+        : null;
+      for (const { label, byteLength } of inside?.length ? inside : [tenant ?? charge]) {
+        totals.set(label, (totals.get(label) ?? 0) + byteLength);
+      }
+    }
+    return [...totals].sort(([, a], [, b]) => b - a).slice(0, MAX_NAMES);
   }
 }

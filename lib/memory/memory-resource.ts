@@ -34,5 +34,7 @@ export interface ResourceStats {
   readonly peakBytes: number;
   /** The bytes held from upstream, in use or not. */
   readonly reservedBytes: number;
+  /** The part of `liveBytes` that has been freed, and waits for unsubmitted work that uses it. */
+  readonly heldBytes: number;
   readonly liveCount: number;
 }

@@ -2,7 +2,7 @@
 
 import { checkDevice } from '../core/checks.js';
 import { DeviceState } from '../device/device-state.js';
-import { ScratchPool } from '../execution/scratch-pool.js';
+import { ScratchPool } from '../staging/scratch-pool.js';
 import type { ResourceStats } from './memory-resource.js';
 
 /**

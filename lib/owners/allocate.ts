@@ -1,35 +1,43 @@
 // The two ways in which memory gets a control block: it is allocated here, or it is adopted.
 
-import { Region, type Allocation } from '../commands/region.js';
+import { Region } from '../commands/region.js';
 import { roundDown, roundUp, WORD } from '../core/alignment.js';
 import { DEVICE_USAGE, DOWNLOAD_USAGE, UPLOAD_USAGE } from '../core/buffer-usage.js';
-import { checkFunction, checkInteger, checkLabel } from '../core/checks.js';
-import { wrongType } from '../core/checks.js';
+import { checkFunction, checkInteger, checkLabel, wrongType } from '../core/checks.js';
 import { typeOfConstructor, UINT8, type ElementInfo } from '../core/element-types.js';
 import { fail, named } from '../core/errors.js';
 import { Layout } from '../core/layout.js';
 import { checkOptions } from '../core/options.js';
-import { DeviceBuffer } from '../device/device-buffer.js';
 import { DeviceState } from '../device/device-state.js';
 import { checkBufferSize } from '../device/limits.js';
 import { unmap } from '../device/unmap.js';
-import { targetOf, type Policy } from '../execution/policy.js';
-import { Timeline } from '../execution/timeline.js';
-import { hasOwner } from '../lifetime/control-block.js';
+import { Allocation } from '../lifetime/allocation.js';
+import { hasOwner } from '../lifetime/deleter-control-block.js';
 import { defaultDeviceDelete, defaultHostDelete, isDefaultDeleter } from '../lifetime/deleters.js';
 import type { Deleter } from '../lifetime/deleters.js';
+import { DeviceBuffer } from '../lifetime/device-buffer.js';
 import type { Owned } from '../lifetime/ownership.js';
 import { trackingHook } from '../lifetime/tracking.js';
-import type { MemoryResource, MemorySource } from '../memory/memory-resource.js';
+import type { Allocator, Placement } from '../memory/allocator.js';
+import { moveIn } from '../memory/blocks.js';
+import type { MemorySource } from '../memory/memory-resource.js';
 import { checkAlignment, checkDeviceUsage } from '../memory/resource.js';
-import { deviceOf, givesZeros, takeBlock } from '../memory/upstream.js';
+import { resourceAllocatorOf } from '../memory/sources.js';
 import { foreignRange } from '../pointers/foreign.js';
+import { claimForEncoder } from '../queue/first-writes.js';
+import { executorOf, type Policy } from '../queue/policy.js';
+import { Timeline } from '../queue/timeline.js';
 import { checkSource } from '../transfer/access.js';
 import { copyRegion, fillWithValue, uploadRegion } from '../transfer/operations.js';
-import { BufferControlBlock, ResourceControlBlock } from './control-blocks.js';
+import { UsageTracker } from '../usage/tracker.js';
+import { BlockControlBlock, latestTake, takeFor } from './block-control-block.js';
+import { BufferControlBlock } from './buffer-control-block.js';
 import { ADOPT_OPTIONS, MAKE_OPTIONS, type AdoptOptions, type MakeOptions } from './options.js';
 
-/** Allocates `length` elements, and sets them to `contents` or else, unless told not to, to zero. */
+/**
+ * Allocates `length` elements, and sets them to `contents` or else, unless told not to, to zero. A request
+ * that `isOptional` makes no cache evict.
+ */
 export function allocate(
   source: MemorySource,
   type: ElementInfo,
@@ -37,9 +45,10 @@ export function allocate(
   contents: Uint8Array | Region | null,
   options: MakeOptions,
   stack: string,
+  isOptional = false,
 ): Owned<Region> {
-  const device = DeviceState.of(deviceOf(source));
-  const resource = source === device.raw ? null : (source as MemoryResource);
+  const allocator = resourceAllocatorOf(source);
+  const device = allocator?.device ?? DeviceState.of(source as GPUDevice);
   checkOptions(options, MAKE_OPTIONS);
   const { deleter, policy, staging, label = '' } = options;
   const byteLength = checkInteger('length', length, 0, undefined, checkLabel(label)) * type.size;
@@ -47,44 +56,82 @@ export function allocate(
   const usage = usageOf(options);
   const alignment = alignmentOf(options, type);
   checkBufferSize(device.limits, size, label);
-  const target = targetOf(policy, device);
+  const scope = policy === undefined ? null : executorOf(policy, device).scope;
   if (deleter !== undefined) checkFunction('the deleter', deleter);
-  if (resource && (deleter ?? staging)) {
-    const option = deleter ? 'A deleter' : 'Staging';
-    fail('usage', `${option} for ${named(label)} needs a GPUDevice as the source, not a resource.`);
-  }
+  if (allocator && (deleter ?? staging)) refuseOption(deleter ? 'A deleter' : 'Staging', label);
   if (contents instanceof Region) checkCopyable(contents, device, staging);
-  const timeline = device.get(Timeline);
-  const needsZeroing = resource !== null && !options.uninitialized && !givesZeros(resource);
+  const needsZeroing = allocator !== null && !options.uninitialized && !allocator.givesZeros;
   // Upload staging is no destination for the GPU, so its bytes go in through a mapping.
   const mapped = contents instanceof Uint8Array && staging === 'upload';
-  if (needsZeroing || (contents && !mapped)) timeline.checkOutsideCallback();
+  const isWritten = needsZeroing || (contents !== null && !mapped);
+  if (isWritten) device.get(Timeline).checkOutsideCallback();
   trackingHook?.allocating(label, byteLength);
 
-  let control: BufferControlBlock | ResourceControlBlock;
-  if (resource) {
-    // Pending work may still use the block, and work from outside the timeline would overtake it.
-    // On an attached device nothing overtakes.
-    if (target !== timeline && !timeline.gathering) timeline.submit();
-    const block = takeBlock(resource, size, usage, label, alignment);
-    control = new ResourceControlBlock(device, resource, block, byteLength, label);
-  } else {
-    const buffer = DeviceBuffer.create(device, size, usage, label, mapped);
-    const chosen = deleter ?? defaultDeleterOf(buffer);
-    control = new BufferControlBlock(buffer, 0, byteLength, label, true, chosen);
-  }
-  const { allocation } = control;
-  const owned = { control, token: control.start(stack), target: Region.packed(allocation, type) };
+  const { frees } = allocator?.tracker ?? device.get(UsageTracker);
+  frees.enter();
   try {
-    if (needsZeroing) zero(allocation, contents ? roundDown(byteLength, WORD) : 0, options);
-    if (mapped) writeMapped(allocation.buffer.raw, contents);
-    else if (contents instanceof Region) copyInto(contents, owned.target, policy);
-    else if (contents) uploadRegion(contents, owned.target, policy);
-  } catch (error) {
-    control.free(stack);
-    throw error;
+    const allocation = allocator
+      ? blockOf(
+          allocator,
+          takeFor(scope, allocator, size, usage, label, alignment, isOptional),
+          byteLength,
+          label,
+        )
+      : bufferOf(DeviceBuffer.create(device, size, usage, label, mapped), byteLength, deleter);
+    const isFromEncoder = allocator !== null && latestTake.isFromEncoder;
+    const control = allocation.control!;
+    const owned = { control, token: control.start(stack), target: Region.packed(allocation, type) };
+    try {
+      // The encoder's earlier commands still use the block, so a free has to wait for it.
+      if (isFromEncoder) scope!.count(allocation.tracked, true);
+      if (needsZeroing) zero(allocation, contents ? roundDown(byteLength, WORD) : 0, policy);
+      if (mapped) writeMapped(allocation.buffer.raw, contents);
+      else if (contents instanceof Region) copyInto(contents, owned.target, policy);
+      else if (contents) uploadRegion(contents, owned.target, policy);
+    } catch (error) {
+      control.free(stack);
+      throw error;
+    }
+    if (scope && (isWritten || allocator?.givesZeros === false)) {
+      claimForEncoder(device, allocation.tracked, scope, { isFromEncoder, isWritten });
+    }
+    return owned;
+  } finally {
+    frees.leave();
   }
-  return owned;
+}
+
+function refuseOption(option: string, label: string): never {
+  return fail(
+    'usage',
+    `${option} for ${named(label)} needs a GPUDevice as the source, not a resource.`,
+  );
+}
+
+function blockOf(
+  allocator: Allocator,
+  placement: Placement,
+  byteLength: number,
+  label: string,
+): Allocation {
+  const allocation = Allocation.ofBlock(
+    placement.backing as DeviceBuffer,
+    placement.byteOffset,
+    byteLength,
+    label,
+  );
+  allocation.control = new BlockControlBlock(allocator, placement, allocation);
+  moveIn(allocator, placement, allocation);
+  return allocation;
+}
+
+function bufferOf(
+  buffer: DeviceBuffer,
+  byteLength: number,
+  deleter = defaultDeleterOf(buffer),
+): Allocation {
+  return new BufferControlBlock(new Allocation(buffer, 0, byteLength, buffer.label, true), deleter)
+    .allocation;
 }
 
 /** Takes over a buffer from elsewhere. If it throws, the buffer is still the caller's. */
@@ -96,19 +143,15 @@ export function adopt(
   stack: string,
 ): Owned<Region> {
   const type = typeOfConstructor(Type);
-  const { buffer, byteOffset, byteLength, label } = foreignRange(
-    device,
-    raw,
-    type,
-    options,
-    ADOPT_OPTIONS,
-  );
+  const allocation = foreignRange(device, raw, type, options, ADOPT_OPTIONS);
+  const { buffer, label } = allocation;
   const { deleter = defaultDeleterOf(buffer) } = options;
   checkFunction('the deleter', deleter);
-  if (hasOwner(raw) || (buffer.blockUsers > 0 && isDefaultDeleter(deleter))) {
+  if (hasOwner(raw) || (buffer.tracked.hasBlocks && isDefaultDeleter(deleter))) {
     fail('usage', `The buffer of ${named(label)} has an owner already. Share that, or borrow().`);
   }
-  const control = new BufferControlBlock(buffer, byteOffset, byteLength, label, false, deleter);
+  const control = new BufferControlBlock(allocation, deleter);
+  buffer.tracked.label = label;
   control.exposed = true;
   trackingHook?.adopted(raw);
   return { control, token: control.start(stack), target: Region.packed(control.allocation, type) };
@@ -123,7 +166,7 @@ function checkCopyable(source: Region, device: DeviceState, staging: unknown): v
 }
 
 function copyInto(source: Region, destination: Region, policy: Policy | undefined): void {
-  // Taking the memory may have caused a submit, and a deleter that ran then may have freed the source.
+  // Taking the memory may have called a resource of the user's, or evicted the source from a cache.
   source.allocation.checkLive();
   copyRegion(source, destination, policy);
 }
@@ -154,7 +197,7 @@ function usageOf({ staging, usage = 0 }: MakeOptions): number {
 }
 
 /** Zeroes from byte `first` to the end of the padding, which a binding shows to shaders. */
-function zero(allocation: Allocation, first: number, { policy }: MakeOptions): void {
+function zero(allocation: Allocation, first: number, policy: Policy | undefined): void {
   const { byteOffset, byteLength } = allocation;
   const layout = new Layout(1, byteOffset + first, roundUp(byteLength, WORD) - first);
   if (layout.length > 0) fillWithValue(new Region(allocation, UINT8, layout), 0, policy);

@@ -1,15 +1,12 @@
 import '../core/disposal.js';
 import type { Region } from '../commands/region.js';
-import { wrongType } from '../core/checks.js';
 import { describeClass } from '../core/classes.js';
 import type { TypedArray } from '../core/element-types.js';
-import { Queue } from '../execution/queue.js';
 import type { Deleter } from '../lifetime/deleters.js';
-import { Ownership, OWNERSHIP } from '../lifetime/ownership.js';
+import { IS_PEER, ON_CHANGE, Ownership, OWNERSHIP, type Owned } from '../lifetime/ownership.js';
 import { callSite, USING_DEPTH } from '../lifetime/tracking.js';
 import { DevicePtr, liveRegion, REFUSE_EMPTY, REGION, TOKEN } from '../pointers/device-ptr.js';
 import { describeRegion, viewOf } from '../pointers/device-ptr.js';
-import { IS_PEER } from './owner.js';
 
 /**
  * What unique and shared owners have in common. An owner is a {@link DevicePtr} too, so it goes
@@ -23,10 +20,7 @@ export abstract class DeviceOwner<T extends TypedArray = TypedArray>
 
   protected constructor(stack: string) {
     super();
-    this.#ownership = new Ownership(stack, (owned) => {
-      this[REGION] = owned && owned.target;
-      this[TOKEN] = owned && owned.token;
-    });
+    this.#ownership = new Ownership(this, stack);
   }
 
   /** Whether it owns nothing. */
@@ -59,7 +53,7 @@ export abstract class DeviceOwner<T extends TypedArray = TypedArray>
    * @throws `disposed` if either is disposed, and `usage` if `other` is another kind of owner.
    */
   assign(other: this): void {
-    this.#ownership.assign(this.#ownershipOfPeer(other), callSite(this.assign));
+    this.#ownership.assign(this.#ownership.ofPeer(other), callSite(this.assign));
   }
 
   /**
@@ -68,7 +62,7 @@ export abstract class DeviceOwner<T extends TypedArray = TypedArray>
    * @throws `disposed` if either is disposed, and `usage` if `other` is another kind of owner.
    */
   swap(other: this): void {
-    this.#ownership.swap(this.#ownershipOfPeer(other), callSite(this.swap));
+    this.#ownership.swap(this.#ownership.ofPeer(other), callSite(this.swap));
   }
 
   /**
@@ -82,7 +76,7 @@ export abstract class DeviceOwner<T extends TypedArray = TypedArray>
 
   /**
    * Lets go of what it holds, for good. The last owner's deleter runs now, or right after the
-   * submit of any work that is recorded and pending.
+   * submit of the work that uses the memory.
    *
    * @throws What the deleter throws, if it runs now. Later, that goes to {@link onError}.
    */
@@ -94,11 +88,12 @@ export abstract class DeviceOwner<T extends TypedArray = TypedArray>
     this.#ownership.dispose(this[Symbol.dispose], USING_DEPTH);
   }
 
-  /** Disposes, then waits until the GPU has given the memory back. */
-  async [Symbol.asyncDispose](): Promise<void> {
-    const control = this.#ownership.owned?.control;
-    this.#ownership.dispose(this[Symbol.asyncDispose], USING_DEPTH);
-    if (control?.freed) await control.device.get(Queue).memoryReturned();
+  /**
+   * Disposes, submits the library's pending work, and waits until the GPU has given the memory back. It
+   * does not wait for an encoder of yours, which keeps what it uses until you submit it.
+   */
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.#ownership.disposeAndWait(this[Symbol.asyncDispose]);
   }
 
   /** @internal */
@@ -107,16 +102,17 @@ export abstract class DeviceOwner<T extends TypedArray = TypedArray>
   }
 
   /** @internal */
+  [ON_CHANGE](owned: Owned<Region> | null): void {
+    this[REGION] = owned && owned.target;
+    this[TOKEN] = owned && owned.token;
+  }
+
+  /** @internal */
   abstract [IS_PEER](other: unknown): boolean;
 
   /** @internal */
   override [REFUSE_EMPTY](): Region {
     return this.#ownership.get().target;
-  }
-
-  #ownershipOfPeer(other: DeviceOwner<T>): Ownership<Region> {
-    if (!this[IS_PEER](other)) wrongType('the other owner', 'of the same class', other);
-    return other.#ownership;
   }
 }
 

@@ -1,18 +1,9 @@
 import '../core/disposal.js';
-import { checkDevice, checkFunction, checkLabel, hasMethod } from '../core/checks.js';
-import { isBuffer, isTexture, wrongType } from '../core/checks.js';
 import { describeClass } from '../core/classes.js';
-import { fail, named } from '../core/errors.js';
-import { checkOptions } from '../core/options.js';
-import { textureBytes } from '../core/texture-formats.js';
-import { DeviceBuffer } from '../device/device-buffer.js';
-import { DeviceState } from '../device/device-state.js';
-import { Queue } from '../execution/queue.js';
-import { ControlBlock, hasOwner } from '../lifetime/control-block.js';
-import { defaultDeviceDelete, isDefaultDeleter, type Destroyable } from '../lifetime/deleters.js';
-import { HANDLE, Ownership, OWNERSHIP, type Owned } from '../lifetime/ownership.js';
-import { callSite, trackingHook, USING_DEPTH } from '../lifetime/tracking.js';
-import { IS_PEER } from './owner.js';
+import { named } from '../core/errors.js';
+import type { Destroyable } from '../lifetime/deleters.js';
+import { HANDLE, IS_PEER, Ownership, OWNERSHIP, type Owned } from '../lifetime/ownership.js';
+import { callSite, USING_DEPTH } from '../lifetime/tracking.js';
 
 /** How a handle takes over a resource. */
 export interface HandleOptions<R> {
@@ -35,7 +26,7 @@ export abstract class HandleOwner<R extends object> implements Disposable, Async
   readonly #ownership: Ownership<R>;
 
   protected constructor(stack: string) {
-    this.#ownership = new Ownership(stack);
+    this.#ownership = new Ownership(this, stack);
   }
 
   /**
@@ -44,7 +35,18 @@ export abstract class HandleOwner<R extends object> implements Disposable, Async
    * @throws `moved` or `disposed` if the handle is empty.
    */
   get value(): R {
-    return this.#ownership.get().target;
+    const { control, target } = this.#ownership.get();
+    control.exposed = true;
+    return target;
+  }
+
+  /**
+   * The bytes of a texture's texels, a buffer or a query set. It is 0 for any other object.
+   *
+   * @throws `moved` or `disposed` if the handle is empty.
+   */
+  get byteLength(): number {
+    return this.#ownership.get().control.byteLength;
   }
 
   /** Whether it owns nothing. */
@@ -57,14 +59,27 @@ export abstract class HandleOwner<R extends object> implements Disposable, Async
     return this.#ownership.owned?.control.label ?? '';
   }
 
-  /** What will free the resource. Null when empty. */
+  /** What will free the resource. Null when empty, and for a resource's texture. */
   get deleter(): ((resource: R) => unknown) | null {
     return (this.#ownership.owned?.control.deleter as (resource: R) => unknown) ?? null;
   }
 
   /** The resource, or null when empty. It stays owned. */
   get(): R | null {
-    return this.#ownership.owned?.target ?? null;
+    return this.#ownership.owned && this.value;
+  }
+
+  /**
+   * Resolves once a texture from {@link makeTexture} is known to have been made.
+   *
+   * @throws It rejects with `out-of-memory` if the GPU had no room, and with `usage` if WebGPU refused the
+   * descriptor.
+   */
+  ready(): Promise<void> {
+    const { device, backing, label, byteLength } = this.#ownership.get().control;
+    return device.rejectIfLost(
+      Promise.resolve(backing?.confirm()).then(() => backing?.checkSucceeded(label, byteLength)),
+    );
   }
 
   /**
@@ -73,7 +88,7 @@ export abstract class HandleOwner<R extends object> implements Disposable, Async
    * @throws `disposed` if either was disposed, and `usage` if `other` is of another class.
    */
   assign(other: this): void {
-    this.#ownership.assign(this.#ownershipOfPeer(other), callSite(this.assign));
+    this.#ownership.assign(this.#ownership.ofPeer(other), callSite(this.assign));
   }
 
   /**
@@ -82,7 +97,7 @@ export abstract class HandleOwner<R extends object> implements Disposable, Async
    * @throws `disposed` if either was disposed, and `usage` if `other` is of another class.
    */
   swap(other: this): void {
-    this.#ownership.swap(this.#ownershipOfPeer(other), callSite(this.swap));
+    this.#ownership.swap(this.#ownership.ofPeer(other), callSite(this.swap));
   }
 
   /**
@@ -96,7 +111,7 @@ export abstract class HandleOwner<R extends object> implements Disposable, Async
 
   /**
    * Lets go of what it holds, for good. The last owner's deleter runs now, or right after the
-   * submit of any work that is recorded and pending.
+   * submit of the work that uses the memory.
    *
    * @throws What the deleter throws, if it runs now. Later, that goes to {@link onError}.
    */
@@ -108,11 +123,12 @@ export abstract class HandleOwner<R extends object> implements Disposable, Async
     this.#ownership.dispose(this[Symbol.dispose], USING_DEPTH);
   }
 
-  /** Disposes, then waits until the GPU has given the memory back. */
-  async [Symbol.asyncDispose](): Promise<void> {
-    const control = this.#ownership.owned?.control;
-    this.#ownership.dispose(this[Symbol.asyncDispose], USING_DEPTH);
-    if (control?.freed) await control.device.get(Queue).memoryReturned();
+  /**
+   * Disposes, submits the library's pending work, and waits until the GPU has given the memory back. It
+   * does not wait for an encoder of yours, which keeps what it uses until you submit it.
+   */
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.#ownership.disposeAndWait(this[Symbol.asyncDispose]);
   }
 
   /** @internal */
@@ -127,11 +143,6 @@ export abstract class HandleOwner<R extends object> implements Disposable, Async
 
   /** @internal */
   abstract [IS_PEER](other: unknown): boolean;
-
-  #ownershipOfPeer(other: HandleOwner<R>): Ownership<R> {
-    if (!this[IS_PEER](other)) wrongType('the other handle', 'of the same class', other);
-    return other.#ownership;
-  }
 }
 
 describeClass(HandleOwner, 'Handle', (handle: HandleOwner<object>) => {
@@ -139,54 +150,3 @@ describeClass(HandleOwner, 'Handle', (handle: HandleOwner<object>) => {
   if (!owned) return handle[OWNERSHIP].describeEmpty();
   return `${owned.control.kind} ${named(owned.control.label)}, live`;
 });
-
-/** The bytes that one query's result takes. */
-const QUERY_BYTES = 8;
-
-function isQuerySet(resource: object): resource is GPUQuerySet {
-  return resource.constructor?.name === 'GPUQuerySet';
-}
-
-class HandleControlBlock<R extends object> extends ControlBlock<R> {
-  override get kind(): ControlBlock['kind'] {
-    const { resource } = this;
-    if (isTexture(resource)) return 'texture';
-    if (isQuerySet(resource)) return 'query-set';
-    return isBuffer(resource) ? 'buffer' : 'handle';
-  }
-}
-
-function bytesOfResource(resource: object): number {
-  if (isTexture(resource)) return textureBytes(resource);
-  if (isQuerySet(resource)) return resource.count * QUERY_BYTES;
-  return isBuffer(resource) ? resource.size : 0;
-}
-
-/** @internal Takes over a resource. If it throws, the resource is still the caller's. */
-export function adoptResource<R extends object>(
-  device: GPUDevice,
-  resource: R,
-  options: HandleOptions<R> = {},
-  stack = '',
-): Owned<R> {
-  const state = DeviceState.of(checkDevice(device));
-  if (Object(resource) !== resource) wrongType('what a handle owns', 'an object', resource);
-  checkOptions(options, ['deleter', 'label']);
-  const { label: ownLabel } = resource as { label?: unknown };
-  const label = checkLabel(options.label ?? (typeof ownLabel === 'string' ? ownLabel : ''));
-  const { deleter = defaultDeviceDelete as (resource: R) => unknown } = options;
-  checkFunction('the deleter', deleter);
-  const destroys = isDefaultDeleter(deleter);
-  if (destroys && !hasMethod(resource, 'destroy')) {
-    fail('usage', `The object ${named(label)} has no destroy() method. Give it a deleter.`);
-  }
-  const isPooled = isBuffer(resource) && DeviceBuffer.of(state, resource).blockUsers > 0;
-  if (hasOwner(resource) || (isPooled && destroys)) {
-    fail('usage', `The object ${named(label)} has an owner already. Share that one.`);
-  }
-  const byteLength = bytesOfResource(resource);
-  const control = new HandleControlBlock(state, resource, label, byteLength, deleter);
-  control.exposed = true;
-  trackingHook?.adopted(resource);
-  return { control, token: control.start(stack), target: resource };
-}

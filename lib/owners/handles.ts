@@ -1,11 +1,10 @@
-import { wrongType } from '../core/checks.js';
 import { describeClass } from '../core/classes.js';
 import { fail } from '../core/errors.js';
-import { Queue } from '../execution/queue.js';
-import { OWNERSHIP, WeakOwnership } from '../lifetime/ownership.js';
+import { IS_PEER, OWNERSHIP, WeakOwnership } from '../lifetime/ownership.js';
 import { callSite } from '../lifetime/tracking.js';
-import { adoptResource, HandleOwner, type HandleOptionsFor } from './handle-owner.js';
-import { IS_PEER, movedOwner, newOwner, siteOfEmptyOwner, WITH_STACK } from './owner.js';
+import { adoptResource } from './handle-control-block.js';
+import { HandleOwner, type HandleOptionsFor } from './handle-owner.js';
+import { movedOwner, newOwner, siteOfEmptyOwner, WITH_STACK } from './owner.js';
 
 /**
  * The only owner of a texture, a query set or any other object. Disposing it runs the deleter, as
@@ -63,10 +62,9 @@ export class UniqueHandle<R extends object = object> extends HandleOwner<R> {
   /**
    * Gives up the resource, which is then yours to free: no deleter runs. Pending work is submitted.
    *
-   * @throws `moved` or `disposed` if it is empty.
+   * @throws `usage` for a resource's texture, and `moved` or `disposed` if it is empty.
    */
   release(): R {
-    this[OWNERSHIP].get().control.device.get(Queue).pending?.submit();
     return this[OWNERSHIP].release(callSite(this.release)) as R;
   }
 
@@ -129,8 +127,7 @@ export class SharedHandle<R extends object = object> extends HandleOwner<R> {
    * @throws `usage` unless `other` is a shared handle.
    */
   sameOwner<Other extends object>(other: SharedHandle<Other>): boolean {
-    if (!this[IS_PEER](other)) wrongType('the other handle', 'a SharedHandle', other);
-    return this[OWNERSHIP].sharesWith(other[OWNERSHIP]);
+    return this[OWNERSHIP].sharesWith(this[OWNERSHIP].ofPeer(other, 'a SharedHandle'));
   }
 
   /**

@@ -6,7 +6,7 @@ import { bytesOf } from '../core/host-data.js';
 import type { Owned } from '../lifetime/ownership.js';
 import { callSite } from '../lifetime/tracking.js';
 import type { MemorySource } from '../memory/memory-resource.js';
-import { deviceOf } from '../memory/upstream.js';
+import { resourceAllocatorOf } from '../memory/sources.js';
 import { isPointer, liveRegion } from '../pointers/device-ptr.js';
 import type { ReadonlyDevicePtr } from '../pointers/readonly-device-ptr.js';
 import { allocate } from './allocate.js';
@@ -100,19 +100,22 @@ export function makeShared(source: MemorySource, ...rest: unknown[]): SharedDevi
   return newOwner(SharedDevicePtr, make(source, rest, stack), stack);
 }
 
+const NO_OPTIONS: MakeOptions = {};
+
 function make(source: MemorySource, rest: unknown[], stack: string): Owned<Region> {
   if (isPointer(rest[0])) {
     const region = liveRegion(rest[0]);
-    return allocate(source, region.type, region.length, region, rest[1] ?? {}, stack);
+    return allocate(source, region.type, region.length, region, rest[1] ?? NO_OPTIONS, stack);
   }
   const type = typeOfArray(rest[0]);
   if (!type && typeof rest[0] !== 'function') {
     // A call that leaves out the device has its other arguments in the wrong places.
-    deviceOf(source);
+    resourceAllocatorOf(source);
+    if (rest[0] === undefined && typeof rest[1] === 'number') typeOfConstructor(undefined);
     const example = 'For example, `Float32Array.of(1, 2)` or `Float32Array, 2`';
     wrongType('the contents', 'a typed array, a pointer, or a type and a length', rest[0], example);
   }
-  const options = (rest[type ? 1 : 2] ?? {}) as MakeOptions;
+  const options = (rest[type ? 1 : 2] ?? NO_OPTIONS) as MakeOptions;
   if (!type) return allocate(source, typeOfConstructor(rest[0]), rest[1], null, options, stack);
   const data = rest[0] as TypedArray;
   return allocate(source, type, data.length, bytesOf(data), options, stack);

@@ -6,10 +6,9 @@ import { typeOfConstructor, UINT8 } from '../core/element-types.js';
 import type { ElementInfo, ElementType, TypedArray } from '../core/element-types.js';
 import { fail, named } from '../core/errors.js';
 import { checkOptions } from '../core/options.js';
-import { DeviceState } from '../device/device-state.js';
 import { callSite, trackingHook } from '../lifetime/tracking.js';
 import type { MemorySource } from '../memory/memory-resource.js';
-import { deviceOf } from '../memory/upstream.js';
+import { allocatorOf } from '../memory/sources.js';
 import { regionOf, viewOf, type DevicePtr } from '../pointers/device-ptr.js';
 import { allocate } from './allocate.js';
 import { ALLOCATE_OPTIONS, type AllocateOptions } from './options.js';
@@ -71,7 +70,7 @@ export class DeviceAllocator<T extends TypedArray = TypedArray> {
    */
   constructor(source: Uint8Array extends T ? MemorySource : never);
   constructor(source: MemorySource, Type?: ElementType<T>) {
-    const { maxBufferSize } = DeviceState.of(deviceOf(source)).limits;
+    const { maxBufferSize } = allocatorOf(source).device.limits;
     this.#source = source;
     this.#type = Type === undefined ? UINT8 : typeOfConstructor(Type);
     this.maxSize = Math.floor(maxBufferSize / this.#type.size);
@@ -129,8 +128,8 @@ function allocateManual<T extends TypedArray>(
   const { label, usage, alignment, policy } = options;
   const made = { label, usage, alignment, policy, uninitialized: true };
   const { control, token, target } = allocate(source, type, length, null, made, stack);
-  control.manual = { source, tracker: trackingHook?.trackOwner('malloc', stack) };
-  control.manual.tracker?.holds(control);
+  control.extras.manual = { source, tracker: trackingHook?.trackOwner('malloc', stack) };
+  control.extras.manual.tracker?.holds(control);
   return viewOf(target, token);
 }
 
@@ -140,7 +139,7 @@ function freeManual(pointer: unknown, source: MemorySource | null, stack: string
   const { allocation, label, layout } = regionOf('the pointer to free', pointer);
   const refuse = (why: string): never => fail('usage', `Cannot free ${named(label)}: ${why}.`);
   const control = allocation.control ?? refuse('it is only borrowed');
-  const manual = control.manual ?? refuse('it has an owner. Dispose that instead');
+  const manual = control.extras.manual ?? refuse('it has an owner. Dispose that instead');
   const inside = layout.byteOffset - allocation.byteOffset;
   if (inside !== 0) refuse(`the pointer is ${inside} bytes in. Pass the one that was allocated`);
   if (source && source !== manual.source) refuse('it is from another source. Use its allocator');

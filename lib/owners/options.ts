@@ -1,5 +1,5 @@
 import type { Deleter } from '../lifetime/deleters.js';
-import type { Policy } from '../execution/policy.js';
+import type { Policy } from '../queue/policy.js';
 import { BORROW_OPTIONS, type BorrowOptions } from '../pointers/foreign.js';
 
 /** How manual memory is allocated. */

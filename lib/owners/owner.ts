@@ -1,18 +1,11 @@
 // How owners are made, whether they are pointers or handles.
 
 import { fail } from '../core/errors.js';
-import { OWNERSHIP, type Owned, type Ownership } from '../lifetime/ownership.js';
+import { OWNERSHIP, type Owned, type Owner } from '../lifetime/ownership.js';
 import { callSite, type EntryPoint } from '../lifetime/tracking.js';
-
-/** @internal The method that says whether another value is the same kind of owner. */
-export const IS_PEER = Symbol('is peer');
 
 /** @internal The first argument by which the library tells a constructor that a stack follows. */
 export const WITH_STACK = Symbol('with stack');
-
-interface Owner<Target> {
-  readonly [OWNERSHIP]: Ownership<Target>;
-}
 
 type OwnerClass<Instance> = new (marker: typeof WITH_STACK, stack: string) => Instance;
 

@@ -1,15 +1,14 @@
 import type { Region } from '../commands/region.js';
-import { wrongType } from '../core/checks.js';
 import { describeClass } from '../core/classes.js';
 import type { ElementType, TypedArray } from '../core/element-types.js';
 import { fail, named } from '../core/errors.js';
-import { OWNERSHIP, WeakOwnership } from '../lifetime/ownership.js';
+import { IS_PEER, OWNERSHIP, WeakOwnership } from '../lifetime/ownership.js';
 import { callSite } from '../lifetime/tracking.js';
 import { liveRegion, regionOf, type DevicePtr } from '../pointers/device-ptr.js';
 import { adopt } from './allocate.js';
 import { DeviceOwner } from './device-owner.js';
 import type { AdoptOptions } from './options.js';
-import { IS_PEER, movedOwner, newOwner, siteOfEmptyOwner, WITH_STACK } from './owner.js';
+import { movedOwner, newOwner, siteOfEmptyOwner, WITH_STACK } from './owner.js';
 
 /**
  * One of the owners of some memory. The deleter runs when the last of them is disposed.
@@ -90,8 +89,7 @@ export class SharedDevicePtr<T extends TypedArray = TypedArray> extends DeviceOw
    * @throws `usage` unless `other` is a shared owner.
    */
   sameOwner(other: SharedDevicePtr): boolean {
-    if (!this[IS_PEER](other)) wrongType('the other owner', 'a SharedDevicePtr', other);
-    return this[OWNERSHIP].sharesWith(other[OWNERSHIP]);
+    return this[OWNERSHIP].sharesWith(this[OWNERSHIP].ofPeer(other, 'a SharedDevicePtr'));
   }
 
   /**

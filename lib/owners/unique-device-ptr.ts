@@ -1,13 +1,10 @@
 import type { ElementType, TypedArray } from '../core/element-types.js';
-import { fail, named } from '../core/errors.js';
-import { Timeline } from '../execution/timeline.js';
-import { OWNERSHIP } from '../lifetime/ownership.js';
+import { IS_PEER, OWNERSHIP } from '../lifetime/ownership.js';
 import { callSite } from '../lifetime/tracking.js';
 import { adopt } from './allocate.js';
-import { BufferControlBlock } from './control-blocks.js';
 import { DeviceOwner } from './device-owner.js';
 import type { AdoptOptions } from './options.js';
-import { IS_PEER, movedOwner, newOwner, siteOfEmptyOwner, WITH_STACK } from './owner.js';
+import { movedOwner, newOwner, siteOfEmptyOwner, WITH_STACK } from './owner.js';
 import { SharedDevicePtr } from './shared-device-ptr.js';
 
 /**
@@ -77,25 +74,11 @@ export class UniqueDevicePtr<T extends TypedArray = TypedArray> extends DeviceOw
    * @throws `usage` for a resource's memory, and `moved` or `disposed` if it is empty.
    */
   release(): GPUBuffer {
-    this.#releasable().device.get(Timeline).submit();
-    // A deleter that ran after that submit may have changed this owner.
-    const { buffer } = this.#releasable().allocation;
-    this[OWNERSHIP].release(callSite(this.release));
-    buffer.expose();
-    return buffer.publish();
+    return this[OWNERSHIP].release(callSite(this.release)) as GPUBuffer;
   }
 
   /** @internal */
   [IS_PEER](other: unknown): boolean {
     return other instanceof UniqueDevicePtr;
-  }
-
-  #releasable(): BufferControlBlock {
-    const { control } = this[OWNERSHIP].get();
-    if (control instanceof BufferControlBlock) return control;
-    return fail(
-      'usage',
-      `Cannot release ${named(control.label)}: its memory is a resource's. Allocate it from the device.`,
-    );
   }
 }

@@ -4,7 +4,7 @@ import type { Region } from '../commands/region.js';
 import { roundUp, WORD } from '../core/alignment.js';
 import { BufferUsage } from '../core/buffer-usage.js';
 import { fail, named } from '../core/errors.js';
-import type { DeviceBuffer } from '../device/device-buffer.js';
+import type { DeviceBuffer } from '../lifetime/device-buffer.js';
 
 /** The `size` with which WebGPU binds just this region. Throws if there is none. */
 export function bindingSize({ allocation, layout }: Region): number {

@@ -6,7 +6,7 @@ import type { ElementType, TypedArray } from '../core/element-types.js';
 import { fail, named } from '../core/errors.js';
 import { bytesOf } from '../core/host-data.js';
 import type { System } from '../core/systems.js';
-import type { Token } from '../lifetime/finalizer.js';
+import type { Token } from '../core/finalizer.js';
 import { download } from '../transfer/download.js';
 import { bindingSize } from './binding.js';
 import { referenceTo, type DeviceReference } from './device-reference.js';
@@ -103,9 +103,7 @@ export class DevicePtr<T extends TypedArray = TypedArray> {
 
   /** The raw buffer. Memory from a resource may share it with other pointers: mind `offset`. */
   get buffer(): GPUBuffer {
-    const { allocation } = liveRegion(this);
-    allocation.expose();
-    return allocation.buffer.publish();
+    return liveRegion(this).allocation.escape();
   }
 
   /** `byteOffset`, under the name that a `GPUBufferBinding` has for it. */
@@ -197,11 +195,11 @@ export class DevicePtr<T extends TypedArray = TypedArray> {
   }
 
   /**
-   * The elements as a new, packed array. The work is submitted before this returns, so device
-   * memory may be changed or freed at once.
+   * The elements as they are at the call, as a new, packed array. Device memory may be changed or
+   * freed at once, without waiting for the result.
    *
    * @throws `usage` if the buffer cannot be read. It rejects with `out-of-memory` if the allocation
-   * failed, `gpu-error` if a write to it was lost, or `device-lost`.
+   * failed, `gpu-error` if its bytes depend on lost work, or `device-lost`.
    */
   read(): Promise<ReturnType<T['slice']>> {
     const region = liveRegion(this);
@@ -216,7 +214,7 @@ export class DevicePtr<T extends TypedArray = TypedArray> {
    */
   ready(): Promise<void> {
     const { allocation, device } = liveRegion(this);
-    const checked = allocation.buffer.checked.then(() => allocation.checkSucceeded());
+    const checked = allocation.buffer.confirm().then(() => allocation.checkSucceeded());
     return device.rejectIfLost(checked);
   }
 

@@ -4,8 +4,8 @@ import { describeClass } from '../core/classes.js';
 import { constructorOf, type ElementOf, type TypedArray } from '../core/element-types.js';
 import { named } from '../core/errors.js';
 import { bytesOf } from '../core/host-data.js';
-import type { Policy } from '../execution/policy.js';
-import type { Token } from '../lifetime/finalizer.js';
+import type { Policy } from '../queue/policy.js';
+import type { Token } from '../core/finalizer.js';
 import { download } from '../transfer/download.js';
 import { copyRegion, fillWithValue, swapRegions } from '../transfer/operations.js';
 

@@ -1,12 +1,12 @@
-import { Allocation } from '../commands/region.js';
+import { Allocation } from '../lifetime/allocation.js';
 import { checkDevice, checkInteger, checkLabel } from '../core/checks.js';
 import { isBuffer, wrongType } from '../core/checks.js';
 import type { ElementInfo } from '../core/element-types.js';
 import { fail, named } from '../core/errors.js';
 import { checkOptions } from '../core/options.js';
-import { DeviceBuffer } from '../device/device-buffer.js';
+import { DeviceBuffer } from '../lifetime/device-buffer.js';
 import { DeviceState } from '../device/device-state.js';
-import { hasOwner } from '../lifetime/control-block.js';
+import { hasOwner } from '../lifetime/deleter-control-block.js';
 
 /** The part of your own buffer that a pointer covers. */
 export interface BorrowOptions {
@@ -41,6 +41,5 @@ export function foreignRange(
   }
   const fitting = Math.floor((buffer.size - byteOffset) / size);
   const length = checkInteger('length', options.length ?? fitting, 0, fitting, label);
-  buffer.expose();
   return new Allocation(buffer, byteOffset, length * size, label, false);
 }

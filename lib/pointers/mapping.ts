@@ -2,7 +2,7 @@ import type { Region } from '../commands/region.js';
 import { scoped, type Scoped } from '../core/disposal.js';
 import { constructorOf, type TypedArray } from '../core/element-types.js';
 import { fail, named } from '../core/errors.js';
-import type { Token } from '../lifetime/finalizer.js';
+import type { Token } from '../core/finalizer.js';
 import { checkReachable } from '../transfer/access.js';
 import { mapStaging, unmapStaging } from '../transfer/staging.js';
 

@@ -1,200 +1,213 @@
-// Brings device memory to the host. A kernel packs the source, and the bytes stream through a few
-// pieces of staging, because pinning host memory for all of them costs more than the transfer.
+// Brings device memory to the host. The bytes stream through a few pieces of staging, because pinning host
+// memory for all of them costs more than the transfer.
 //
-// A read has to see its source as it was at the call. Mostly the kernel packs all of it into a
-// snapshot at once. A large source whose buffer users have never seen is instead packed piece by
-// piece, since the library then knows of every write: only if one comes is the rest copied first.
+// A read has to see its source as it was at the call. So what does not go to staging at once is packed
+// into a snapshot. A buffer that users have never had can do without, since the library then knows of
+// every write: only if one comes is the rest saved first.
 
-import { Region, type Allocation } from '../commands/region.js';
-import { roundUp, WORD } from '../core/alignment.js';
-import { BufferUsage, DEVICE_USAGE, DOWNLOAD_USAGE } from '../core/buffer-usage.js';
-import { writeBytes } from '../core/host-data.js';
+import { Region } from '../commands/region.js';
+import { BufferUsage } from '../core/buffer-usage.js';
 import { THRESHOLDS } from '../core/thresholds.js';
-import type { DeferredRead, DeviceBuffer } from '../device/device-buffer.js';
-import { unmap } from '../device/unmap.js';
-import type { Operation } from '../execution/command-target.js';
-import { checkNoEncoderWork } from '../execution/encoder-work.js';
-import { LARGEST_KEPT_BUFFER, ScratchPool } from '../execution/scratch-pool.js';
-import type { SubmitResult } from '../execution/submit-results.js';
-import { Timeline } from '../execution/timeline.js';
-import { PendingFrees } from '../lifetime/pending-frees.js';
+import { ignore } from '../device/error-scopes.js';
+import type { DeferredRead } from '../lifetime/device-buffer.js';
+import { checkNoRecordedWrite } from '../queue/encoder-recorder.js';
+import { Timeline } from '../queue/timeline.js';
+import { ScratchPool, type Scratch } from '../staging/scratch-pool.js';
+import { UsageTracker } from '../usage/tracker.js';
 import { checkReachable, checkSource } from './access.js';
-import { GatheredReads, type PackedSource } from './gathered-reads.js';
+import { admitRegion } from './admit.js';
+import { ReadQueue, type ReadSource } from './read-queue.js';
 import { recordCopy } from './record-copy.js';
-import { mapBuffer, mappedRange, readStaging } from './staging.js';
-import { recordNativeCopy } from './unbindable.js';
-
-const PIECE_BYTES = THRESHOLDS.readPiece;
-/** Derived, so that a snapshot which the scratch pool keeps is used up in a single submit. */
-const PIECES_IN_FLIGHT = LARGEST_KEPT_BUFFER / PIECE_BYTES;
+import { readStaging } from './staging.js';
 
 /** Packs a region, as it is at this point of the timeline, into `target`, and then calls `result`. */
 export function download<T>(source: Region, target: Uint8Array, result: () => T): Promise<T> {
   return source.device.rejectIfLost(startRead(source, target).then(result));
 }
 
-function startRead(source: Region, target: Uint8Array): Promise<void> {
-  if (source.buffer.allows(BufferUsage.MAP_READ)) {
-    checkReachable(source);
-    return readStaging(source, target);
+function startRead(region: Region, target: Uint8Array): Promise<void> {
+  const { device, allocation, buffer, layout, label } = region;
+  if (buffer.allows(BufferUsage.MAP_READ)) {
+    checkReachable(region);
+    return readStaging(region, target);
   }
-  checkSource(source);
-  checkNoEncoderWork(source);
-  const timeline = source.device.get(Timeline);
-  if (source.length === 0 || source.buffer.failure) {
-    timeline.submit();
-    return timeline.results.checkRead(source.allocation);
-  }
-  const { device, allocation, buffer, layout, type, length } = source;
-  const packing: PackedSource = {
+  checkSource(region);
+  checkNoRecordedWrite(
     device,
-    origin: allocation,
-    canChangeUnseen: allocation.canChangeUnseen,
-    type,
-    length,
-    pack: (commands, packed) => recordCopy(commands, source, packed),
-  };
+    buffer.tracked,
+    allocation.trackedAt(layout.byteOffset, layout.end),
+    layout.byteOffset,
+    layout.end,
+    label,
+  );
+  const timeline = device.get(Timeline);
+  const hazards = admitRegion(timeline, region, false);
+  if (region.length === 0 || buffer.failure) {
+    timeline.submit();
+    return buffer.checked.then(() => allocation.checkSucceeded());
+  }
+  // An encoder may hold a write from `recordInto`, which would land between two pieces.
   const canWait =
-    layout.byteLength > LARGEST_KEPT_BUFFER &&
-    !buffer.exposed &&
-    // An encoder may hold a write from `recordInto`, which would land between two pieces.
-    !device.get(PendingFrees).hasOpenEncoders;
-  return readPacked(packing, target, canWait ? source : null);
+    !buffer.hasEscaped && buffer.tracked.writers === 0 && !allocation.trackedIfAny?.writers;
+  return readPacked(new RegionSource(region), target, hazards, canWait ? region : null);
 }
 
-/** Reads a source that is not empty. `deferred` is its region, if that may be packed piece by piece. */
+class RegionSource implements ReadSource {
+  readonly device: ReadSource['device'];
+  readonly label: string;
+  readonly type: ReadSource['type'];
+  readonly length: number;
+
+  constructor(
+    readonly region: Region,
+    /** What is being read, if the region is only a snapshot of that. */
+    readonly original?: ReadSource,
+  ) {
+    ({ device: this.device, type: this.type, length: this.length } = region);
+    this.label = (original ?? region).label;
+  }
+
+  pack(target: Timeline, first: number, packed: Region): void {
+    recordCopy(target, this.region.slice(first, packed.length), packed);
+  }
+
+  checkSucceeded(): void {
+    (this.original ?? this.region.allocation).checkSucceeded();
+  }
+}
+
+/** Reads a source that is not empty. `deferred` is its region, if that need not be saved at the call. */
 export function readPacked(
-  source: PackedSource,
+  source: ReadSource,
   target: Uint8Array,
+  hazards: number,
   deferred: Region | null = null,
 ): Promise<void> {
-  const timeline = source.device.get(Timeline);
-  if (timeline.gathering && !source.canChangeUnseen) {
-    const reads = source.device.get(GatheredReads);
-    if (source.length * source.type.size <= reads.capacity) return reads.read(source, target);
-  }
+  const { device, length, type } = source;
+  const timeline = device.get(Timeline);
+  const queue = device.get(ReadQueue);
+  const byteLength = length * type.size;
   timeline.checkOutsideCallback();
-  return new Download(source, deferred).finish(target);
+  if (byteLength > queue.pieceBytes) return new Download(source, target).run(deferred);
+  timeline.begin(hazards);
+  try {
+    return queue.add(source, 0, target, 0, byteLength);
+  } finally {
+    timeline.end();
+  }
 }
 
-/** A part of the source on its way through staging. */
-interface Piece {
-  readonly staging: Allocation;
-  readonly byteOffset: number;
-  readonly byteLength: number;
-  readonly submitted: SubmitResult;
-  readonly mapped: Promise<Error | null>;
-}
+const PIECES_IN_FLIGHT = THRESHOLDS.readInFlight / THRESHOLDS.readPiece;
 
+/** A read of more than one piece. */
 class Download implements DeferredRead {
-  readonly #source: PackedSource;
-  readonly #deferredBuffer: DeviceBuffer | undefined;
   readonly #timeline: Timeline;
-  readonly #pool: ScratchPool;
-  readonly #generation: number;
-  readonly #pieceLength: number;
-  readonly #inFlight: Piece[] = [];
-  readonly #sourceChecked: Promise<void>;
-  /** The elements that no piece has taken yet: a part of the source, or of the snapshot. */
-  #rest!: Region;
-  #snapshot: Allocation | null = null;
-  /** Gives what went wrong with a snapshot that was taken late. */
-  #snapshotFailure: Promise<Error | null> | null = null;
+  readonly #queue: ReadQueue;
+  readonly #target: Uint8Array;
+  readonly #inFlight: Promise<void>[] = [];
+  /** The elements from `#next` on are still to be asked for. They go to `#byteOffset` in the target. */
+  #source: ReadSource;
+  #next = 0;
+  #byteOffset = 0;
+  #snapshot: Scratch | null = null;
+  #stopDeferring = ignore;
+  #saveError: { readonly cause: unknown } | null = null;
 
-  constructor(source: PackedSource, deferred: Region | null) {
-    const { device } = source;
+  constructor(source: ReadSource, target: Uint8Array) {
+    this.#timeline = source.device.get(Timeline);
+    this.#queue = source.device.get(ReadQueue);
     this.#source = source;
-    this.#deferredBuffer = deferred?.buffer;
-    this.#timeline = device.get(Timeline);
-    this.#pool = device.get(ScratchPool);
-    this.#generation = this.#pool.generation;
-    this.#pieceLength = Math.min(PIECE_BYTES, this.#pool.chunkSize) / source.type.size;
-    this.#request((target) => {
-      if (!deferred) {
-        const lasting = source.length > PIECES_IN_FLIGHT * this.#pieceLength;
-        return source.pack(target, this.#newSnapshot(source.length, lasting));
-      }
-      this.#rest = deferred;
-      (deferred.buffer.deferredReads ??= new Set()).add(this);
+    this.#target = target;
+  }
+
+  run(deferred: Region | null): Promise<void> {
+    this.#alone(() => {
+      this.#request();
+      if (this.#next === this.#source.length) return;
+      if (deferred) this.#defer(deferred);
+      else this.#takeSnapshot();
     });
-    this.#sourceChecked = this.#timeline.results.checkRead(source.origin);
+    return this.#finish();
   }
 
   saveSource(): void {
-    const rest = this.#rest;
+    const { frees } = this.#source.device.get(UsageTracker);
+    this.#stopDeferring();
+    frees.enter();
     try {
-      this.#snapshotFailure = this.#timeline.submitAtAnyTime((target) =>
-        recordCopy(target, rest, this.#newSnapshot(rest.length, true)),
-      );
-    } catch (error) {
+      this.#alone(() => this.#takeSnapshot());
+    } catch (cause) {
       // The call that is about to change the source is not at fault, so this fails only the read.
-      this.#snapshotFailure = Promise.resolve(error as Error);
+      this.#saveError = { cause };
     }
+    frees.leaveQuietly();
   }
 
-  async finish(target: Uint8Array): Promise<void> {
+  async #finish(): Promise<void> {
     try {
-      await this.#sourceChecked;
       for (let piece; (piece = this.#inFlight[0]);) {
-        const { staging, byteOffset, byteLength } = piece;
-        const failure =
-          (await piece.submitted) ?? (await piece.mapped) ?? (await this.#snapshotFailure);
-        if (failure) throw failure;
-        const range = mappedRange(staging.buffer, 0, roundUp(byteLength, WORD));
-        writeBytes(target, new Uint8Array(range, 0, byteLength), byteOffset);
-        unmap(staging.buffer.raw);
-        this.#inFlight.shift();
-        this.#pool.put(staging, this.#generation);
-        if (this.#rest.length > 0) this.#request();
+        await piece;
+        void this.#inFlight.shift();
+        if (this.#saveError) throw this.#saveError.cause;
+        if (this.#next < this.#source.length) this.#alone(() => this.#request());
       }
     } finally {
-      for (const { staging } of this.#inFlight) this.#pool.discard(staging);
       this.#letGoOfSource();
+      // Nothing may write the target once the read has rejected.
+      await Promise.allSettled(this.#inFlight);
     }
   }
 
-  /**
-   * Takes a snapshot for the last `length` elements, which the caller has to fill. It is `lasting`
-   * unless the submit that fills it also uses it up.
-   */
-  #newSnapshot(length: number, lasting: boolean): Region {
-    const { type } = this.#source;
-    const [pool, byteLength] = [this.#pool, length * type.size];
-    this.#snapshot = lasting ? pool.takeLasting(byteLength) : pool.take(byteLength, DEVICE_USAGE);
-    return (this.#rest = Region.packed(this.#snapshot, type, length));
+  #alone(record: () => void): void {
+    this.#timeline.beginAs('alone', 0);
+    try {
+      record();
+    } finally {
+      this.#timeline.end();
+    }
   }
 
-  /** Submits `prepare`, and the copies to staging of as many more pieces as may be in flight. */
-  #request(prepare?: Operation): void {
-    const { type, length } = this.#source;
-    const started: Omit<Piece, 'submitted' | 'mapped'>[] = [];
-    const submitted = this.#timeline.submitAlone((target) => {
-      prepare?.(target);
-      while (this.#rest.length > 0 && this.#inFlight.length + started.length < PIECES_IN_FLIGHT) {
-        const rest = this.#rest;
-        const part = rest.slice(0, Math.min(this.#pieceLength, rest.length));
-        const { byteLength } = part.layout;
-        const staging = this.#pool.take(byteLength, DOWNLOAD_USAGE);
-        const record = this.#snapshot ? recordNativeCopy : recordCopy;
-        record(target, part, Region.packed(staging, type, part.length));
-        started.push({
-          staging,
-          byteOffset: (length - rest.length) * type.size,
-          byteLength,
-        });
-        this.#rest = rest.slice(part.length, rest.length - part.length);
-      }
-      if (this.#rest.length === 0) this.#letGoOfSource();
-    });
-    for (const piece of started) {
-      const mapped = mapBuffer(piece.staging.buffer, 0, roundUp(piece.byteLength, WORD));
-      this.#inFlight.push({ ...piece, submitted, mapped });
+  /** Asks for as many more pieces as may be in flight. */
+  #request(): void {
+    const source = this.#source;
+    const { size } = source.type;
+    while (this.#next < source.length && this.#inFlight.length < PIECES_IN_FLIGHT) {
+      const byteLength = Math.min(this.#queue.pieceBytes, (source.length - this.#next) * size);
+      const piece = this.#queue.add(source, this.#next, this.#target, this.#byteOffset, byteLength);
+      piece.catch(ignore);
+      this.#inFlight.push(piece);
+      this.#next += byteLength / size;
+      this.#byteOffset += byteLength;
     }
+    if (this.#next === source.length) this.#letGoOfSource();
+  }
+
+  #defer({ buffer, allocation }: Region): void {
+    const listeners = allocation.control!.extras.onRetract;
+    const onRetract = (from: number): unknown => from === 0 && this.saveSource();
+    (buffer.deferredReads ??= new Set()).add(this);
+    listeners.add(onRetract);
+    this.#stopDeferring = () => {
+      listeners.delete(onRetract);
+      if (buffer.deferredReads?.delete(this) && buffer.deferredReads.size === 0)
+        buffer.deferredReads = null;
+    };
+  }
+
+  #takeSnapshot(): void {
+    const source = this.#source;
+    const { device, type } = source;
+    const length = source.length - this.#next;
+    this.#snapshot = device.get(ScratchPool).takeUnshared(length * type.size);
+    const saved = Region.packed(this.#snapshot, type, length);
+    source.pack(this.#timeline, this.#next, saved);
+    this.#source = new RegionSource(saved, source);
+    this.#next = 0;
   }
 
   #letGoOfSource(): void {
-    this.#deferredBuffer?.deferredReads?.delete(this);
-    if (this.#snapshot) this.#pool.put(this.#snapshot, this.#generation);
+    this.#stopDeferring();
+    if (this.#snapshot) this.#source.device.get(ScratchPool).put(this.#snapshot);
     this.#snapshot = null;
   }
 }

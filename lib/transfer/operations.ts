@@ -2,39 +2,101 @@
 // a refused call has changed nothing.
 
 import type { Region } from '../commands/region.js';
+import { WORD } from '../core/alignment.js';
 import type { AnyArray, ElementInfo } from '../core/element-types.js';
 import { fail, named } from '../core/errors.js';
 import { checkScalar } from '../core/host-data.js';
 import { overlapInPart } from '../core/layout.js';
-import type { DeviceBuffer } from '../device/device-buffer.js';
-import type { Operation } from '../execution/command-target.js';
-import { perform, type Policy } from '../execution/policy.js';
+import { launchRange } from '../kernels/launch.js';
+import { isRange } from '../kernels/ranges.js';
+import { run, type Operation } from '../queue/command-target.js';
+import { executorOf, type Policy } from '../queue/policy.js';
 import { checkDestination, checkSource } from './access.js';
-import { recordCopy, recordSwap, recordUpload } from './record-copy.js';
+import { admit, admitRegion } from './admit.js';
+import { recordCopy, recordSwap } from './record-copy.js';
 import { recordFill, recordPatternFill } from './record-fill.js';
+import { recordUpload } from './record-upload.js';
 
 type MaybePolicy = Policy | undefined;
 
+// A frame has thousands of short copies, uploads and fills. Each goes straight into the log, by a path
+// that makes no object. Whatever would make one stands in a function of its own.
+
 /** Copies or converts `source` to the start of `destination`. */
 export function copyRegion(source: Region, destination: Region, policy: MaybePolicy): void {
+  const { buffer, layout } = destination;
+  const { byteOffset: from, byteLength } = source.layout;
+  const to = layout.byteOffset;
+  const isShort =
+    source.type === destination.type &&
+    source.buffer.unrestricted &&
+    source.buffer.device === buffer.device &&
+    isRange(source) &&
+    takesRange(destination, byteLength) &&
+    (source.buffer !== buffer || Math.abs(from - to) >= byteLength + WORD);
+  if (!isShort) return copyAnyRegion(source, destination, policy);
+  const executor = executorOf(policy, buffer.device);
+  const hazards = admit(executor, source.allocation, from, from + byteLength, false);
+  const target = executor.begin(
+    hazards | admit(executor, destination.allocation, to, to + byteLength, true),
+  );
+  try {
+    launchRange(target, source.allocation, from, destination.allocation, to, byteLength);
+  } finally {
+    executor.end();
+  }
+}
+
+function copyAnyRegion(source: Region, destination: Region, policy: MaybePolicy): void {
   if (source.device !== destination.device) refuseTwoDevices(source, destination);
   const written = startOf(destination, source.length);
   checkSource(source);
   checkDestination(written);
-  performOn(source, written, policy, (target) => recordCopy(target, source, written));
+  perform(source, written, policy, (target) => recordCopy(target, source, written));
 }
 
 /** Copies `data`, an array of the destination's type or else of bytes, to the destination's start. */
 export function uploadRegion(data: AnyArray, destination: Region, policy: MaybePolicy): void {
+  const { allocation, buffer, layout, type } = destination;
+  const { byteLength } = data;
+  if (!takesRange(destination, byteLength)) return uploadAnyRegion(data, destination, policy);
+  const to = layout.byteOffset;
+  const executor = executorOf(policy, buffer.device);
+  const target = executor.begin(admit(executor, allocation, to, to + byteLength, true));
+  try {
+    const from = target.uploads.put(data, type, byteLength);
+    launchRange(target, target.uploads.page, from, allocation, to, byteLength);
+  } finally {
+    executor.end();
+  }
+}
+
+function uploadAnyRegion(data: AnyArray, destination: Region, policy: MaybePolicy): void {
   const written = startOf(destination, data.byteLength / destination.type.size);
   checkDestination(written);
-  performOn(written, written, policy, (target) => recordUpload(target, data, written));
+  perform(null, written, policy, (target) => recordUpload(target, data, written));
+}
+
+/** Whether a range can write this many bytes at the start of a region, with nothing more to check. */
+function takesRange(region: Region, byteLength: number): boolean {
+  return (
+    region.buffer.unrestricted &&
+    byteLength > 0 &&
+    byteLength <= region.layout.byteLength &&
+    isRange(region, byteLength)
+  );
 }
 
 export function fillWithValue(destination: Region, value: unknown, policy: MaybePolicy): void {
   const scalar = checkScalar('the value', value, destination.type, destination.label);
   checkDestination(destination);
-  performOn(destination, destination, policy, (target) => recordFill(target, scalar, destination));
+  const executor = executorOf(policy, destination.device);
+  const target = executor.begin(admitRegion(executor, destination, true));
+  try {
+    recordFill(target, scalar, destination);
+  } finally {
+    executor.end();
+  }
 }
 
 export function fillWithPattern(
@@ -44,9 +106,7 @@ export function fillWithPattern(
 ): void {
   checkPattern(pattern, destination.layout.byteLength, destination.label);
   checkDestination(destination);
-  performOn(destination, destination, policy, (target) =>
-    recordPatternFill(target, pattern, destination),
-  );
+  perform(null, destination, policy, (target) => recordPatternFill(target, pattern, destination));
 }
 
 /** Exchanges `a` with the start of `whole`. */
@@ -61,29 +121,21 @@ export function swapRegions(a: Region, whole: Region, policy: MaybePolicy): void
   if (a.buffer === b.buffer && overlapInPart(a.layout, b.layout)) {
     fail('range', `The two ranges of ${named(a.label)} overlap, so they cannot be exchanged.`);
   }
-  performOn(a, b, policy, (target) => {
-    a.buffer.beforeChange();
-    recordSwap(target, a, b);
-  });
+  const executor = executorOf(policy, a.device);
+  const hazards = admitRegion(executor, a, true) | admitRegion(executor, b, true);
+  run(executor, hazards, (target) => recordSwap(target, a, b));
 }
 
-/** `operation` writes `b`, and may read `a`. */
-function performOn(a: Region, b: Region, policy: MaybePolicy, operation: Operation): void {
-  const changesUnseen = a.allocation.canChangeUnseen || b.allocation.canChangeUnseen;
-  const { buffer } = b;
-  perform(
-    b.device,
-    policy,
-    changesUnseen,
-    buffer.deferredReads ? savingReads(buffer, operation) : operation,
-  );
-}
-
-function savingReads(buffer: DeviceBuffer, operation: Operation): Operation {
-  return (target) => {
-    buffer.beforeChange();
-    operation(target);
-  };
+/** `operation` writes `destination`, and reads `source` if there is one. */
+function perform(
+  source: Region | null,
+  destination: Region,
+  policy: MaybePolicy,
+  operation: Operation,
+): void {
+  const executor = executorOf(policy, destination.device);
+  const hazards = source ? admitRegion(executor, source, false) : 0;
+  run(executor, hazards | admitRegion(executor, destination, true), operation);
 }
 
 /** One side of a copy. Host data has no label, and raw bytes and plain arrays no type. */

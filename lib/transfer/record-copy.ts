@@ -3,9 +3,8 @@
 
 import { Region } from '../commands/region.js';
 import { roundDown, WORD } from '../core/alignment.js';
-import type { AnyArray } from '../core/element-types.js';
-import type { CommandTarget } from '../execution/command-target.js';
-import { ScratchPool } from '../execution/scratch-pool.js';
+import type { CommandTarget } from '../queue/command-target.js';
+import { ScratchPool } from '../staging/scratch-pool.js';
 import { launchCopy } from '../kernels/launch.js';
 import { readBindable, writeBindable } from './unbindable.js';
 
@@ -18,24 +17,6 @@ export function recordCopy(target: CommandTarget, source: Region, destination: R
     launchCopy(target, source, destination);
   } else {
     recordUnbindable(target, source, destination);
-  }
-}
-
-/** Captures `data`, an array of the destination's type or else of bytes, and records its copy. */
-export function recordUpload(target: CommandTarget, data: AnyArray, destination: Region): void {
-  const { uploads } = target;
-  const { type } = destination;
-  const { byteLength } = data;
-  if (byteLength === 0) return;
-  if (byteLength <= uploads.capacity)
-    return recordCopy(target, uploads.put(data, type), destination);
-  const size = data.BYTES_PER_ELEMENT;
-  for (let done = 0; done < byteLength;) {
-    const { canStage, partBytes } = uploads;
-    const source = uploads.put(data.subarray(done / size, (done + partBytes) / size), type);
-    recordCopy(target, source, destination.slice(done / type.size, source.length));
-    done += partBytes;
-    if (done < byteLength) target.endPart(!canStage);
   }
 }
 

@@ -4,9 +4,10 @@ import type { Region } from '../commands/region.js';
 import { VEC4, WORD } from '../core/alignment.js';
 import { constructorOf, type AnyArray, type ElementInfo } from '../core/element-types.js';
 import { Layout } from '../core/layout.js';
-import type { CommandTarget } from '../execution/command-target.js';
+import type { CommandTarget } from '../queue/command-target.js';
 import { launchFill } from '../kernels/launch.js';
-import { recordCopy, recordUpload } from './record-copy.js';
+import { recordCopy } from './record-copy.js';
+import { putInPage, recordUpload } from './record-upload.js';
 import { writeBindable } from './unbindable.js';
 
 /** The 16 bytes of a fill, with a view of each type. New arrays would cost more than a small fill. */
@@ -41,7 +42,7 @@ export function recordPatternFill(
   const width = row.length / type.size;
   if (row.length <= target.uploads.capacity) {
     // The source is one uploaded row, which a row stride of 0 repeats.
-    const source = target.uploads.put(row, type);
+    const source = putInPage(target, row, type);
     const rows = new Layout(type.size, source.layout.byteOffset, length, type.size, width, 0);
     return recordCopy(target, source.with(rows), region);
   }
@@ -53,6 +54,11 @@ export function recordPatternFill(
 
 function recordVectorFill(target: CommandTarget, words: Uint32Array, region: Region): void {
   if (region.length === 0) return;
+  if (region.buffer.bindable) launchFill(target, words, 0, region);
+  else recordUnbindableFill(target, words, region);
+}
+
+function recordUnbindableFill(target: CommandTarget, words: Uint32Array, region: Region): void {
   writeBindable(target, region, (part, first) => {
     launchFill(target, words, first * part.type.size, part);
   });

@@ -1,15 +1,18 @@
 // Maps staging buffers: those of users, and the library's own.
 
-import type { Allocation, Region } from '../commands/region.js';
+import { runsOf, type Region } from '../commands/region.js';
 import { roundDown, roundUp, WORD } from '../core/alignment.js';
 import { MAPPABLE } from '../core/buffer-usage.js';
 import { fail, GpuPtrError, named } from '../core/errors.js';
 import { writeBytes } from '../core/host-data.js';
-import { outOfMemory, type DeviceBuffer } from '../device/device-buffer.js';
 import { captureError, ignore } from '../device/error-scopes.js';
 import { unmap } from '../device/unmap.js';
-import { checkNoEncoderWork } from '../execution/encoder-work.js';
-import { Timeline } from '../execution/timeline.js';
+import type { Allocation } from '../lifetime/allocation.js';
+import type { DeviceBuffer } from '../lifetime/device-buffer.js';
+import { outOfMemory } from '../lifetime/gpu-resource.js';
+import { Timeline } from '../queue/timeline.js';
+import { clock } from '../usage/tracked.js';
+import { UsageTracker } from '../usage/tracker.js';
 
 const MAP_ALIGNMENT = 8;
 
@@ -27,13 +30,31 @@ const mapStates = new WeakMap<Allocation, MapState>();
 
 /** Maps the bytes that a region of a user's staging spans, until `unmapStaging`. */
 export function mapStaging(region: Region): Promise<Uint8Array> {
-  checkUnmapped(region);
-  reserve(region);
-  return map(region);
+  return afterPendingWork(region, () => {
+    checkUnmapped(region);
+    reserve(region);
+    return map(region);
+  });
 }
 
 /** Copies a region of a user's download staging into packed host bytes. */
 export function readStaging(region: Region, target: Uint8Array): Promise<void> {
+  return afterPendingWork(region, () => queueRead(region, target));
+}
+
+/** Submits the pending work and calls `start`, with no deleter in between. */
+function afterPendingWork<T>({ device }: Region, start: () => T): T {
+  const { frees } = device.get(UsageTracker);
+  frees.enter();
+  try {
+    device.get(Timeline).submit();
+    return start();
+  } finally {
+    frees.leave();
+  }
+}
+
+function queueRead(region: Region, target: Uint8Array): Promise<void> {
   const { allocation, layout } = region;
   const before = mapStates.get(allocation)?.lastRead;
   if (!before) checkUnmapped(region);
@@ -87,8 +108,14 @@ export function checkUnmapped({ allocation, buffer, label }: Region): void {
 }
 
 function reserve(region: Region): MapState {
-  checkNoEncoderWork(region);
-  region.device.get(Timeline).submit();
+  // Staging is mapped as a whole, which would invalidate the submit of any encoder that uses it.
+  if (region.buffer.tracked.users > 0) {
+    const remedy = 'Submit that first';
+    fail(
+      'usage',
+      `Cannot read or map ${named(region.label)}: an unsubmitted encoder has work on it. ${remedy}.`,
+    );
+  }
   const state = mapStates.get(region.allocation) ?? {
     users: 0,
     outlivesOwner: false,
@@ -99,14 +126,15 @@ function reserve(region: Region): MapState {
   return state;
 }
 
-async function map({ allocation, buffer, device, layout }: Region): Promise<Uint8Array> {
+async function map(region: Region): Promise<Uint8Array> {
+  const { allocation, buffer, layout } = region;
   const [first, end] = layout.length === 0 ? [0, 0] : [layout.byteOffset, layout.end];
   const start = roundDown(first, MAP_ALIGNMENT);
   const size = roundUp(end, WORD) - start;
   try {
     checkUsable(allocation);
     const mapped = mapBuffer(buffer, start, size);
-    await device.get(Timeline).results.checkRead(allocation);
+    await checkContents(region);
     const failure = await mapped;
     checkUsable(allocation);
     if (failure) throw failure;
@@ -115,6 +143,25 @@ async function map({ allocation, buffer, device, layout }: Region): Promise<Uint
     unmapStaging(allocation);
     throw error;
   }
+}
+
+/** Rejects if staging could not be made, or if its bytes depend on lost work. */
+function checkContents({ allocation, buffer, device, layout, label }: Region): Promise<void> {
+  const { results } = device.get(Timeline);
+  const time = clock.now;
+  return results.inTurn(async () => {
+    await buffer.checked;
+    allocation.checkSucceeded();
+    const access = {
+      resource: buffer.tracked,
+      start: layout.byteOffset,
+      end: layout.end,
+      runs: runsOf(layout),
+      bornAt: 0,
+    };
+    const error = results.errorOfRead(access, label, time);
+    if (error) throw error;
+  });
 }
 
 function gather(span: Uint8Array, { layout }: Region): Uint8Array {
@@ -126,19 +173,29 @@ function gather(span: Uint8Array, { layout }: Region): Uint8Array {
   return packed;
 }
 
-/** Starts to map a range. The promise gives the error of a mapping that failed, and never rejects. */
-export function mapBuffer(
-  { device, raw, usage }: DeviceBuffer,
+/** As `startMapping`. A refused mapping rejects, so the error that it also raises is caught and dropped. */
+function mapBuffer(
+  buffer: DeviceBuffer,
   byteOffset: number,
   byteLength: number,
 ): Promise<GpuPtrError | null> {
-  let mapped!: Promise<unknown>;
-  // A refused mapping rejects, so the validation error that it also raises says nothing more.
-  void captureError(device.raw, 'validation', () => {
-    // A mapping mode has the same value as its usage flag.
-    mapped = raw.mapAsync(usage & MAPPABLE, byteOffset, byteLength);
-  });
-  return mapped.then(
+  let mapped!: Promise<GpuPtrError | null>;
+  void captureError(
+    buffer.device.raw,
+    'validation',
+    () => (mapped = startMapping(buffer, byteOffset, byteLength)),
+  );
+  return mapped;
+}
+
+/** Call it in an error scope. The promise gives the error of a mapping that failed, and never rejects. */
+export function startMapping(
+  { raw, usage }: DeviceBuffer,
+  byteOffset: number,
+  byteLength: number,
+): Promise<GpuPtrError | null> {
+  // A mapping mode has the same value as its usage flag.
+  return raw.mapAsync(usage & MAPPABLE, byteOffset, byteLength).then(
     () => null,
     (cause: unknown) => mappingError(raw, cause),
   );

@@ -1,13 +1,12 @@
 // Kernels cannot bind staging, or a buffer without STORAGE usage. They work on a stand-in in scratch
 // instead, and a native copy carries the bytes between the stand-in and the real buffer.
 
-import { visitCopy } from '../commands/command.js';
-import { Region } from '../commands/region.js';
+import { eachRun, Region } from '../commands/region.js';
 import { roundDown, roundUp, VEC4, WORD } from '../core/alignment.js';
 import { BufferUsage } from '../core/buffer-usage.js';
-import type { Layout } from '../core/layout.js';
-import type { CommandTarget } from '../execution/command-target.js';
-import { ScratchPool } from '../execution/scratch-pool.js';
+import type { CommandTarget } from '../queue/command-target.js';
+import { ScratchPool } from '../staging/scratch-pool.js';
+import { READ, WRITE } from '../usage/tracked.js';
 
 /** Handles one part of a region. `first` is the index in the region of the part's first element. */
 type VisitPart = (part: Region, first: number) => void;
@@ -17,9 +16,11 @@ export function recordNativeCopy(target: CommandTarget, source: Region, destinat
   const from = roundDown(source.layout.byteOffset, WORD);
   const to = roundDown(destination.layout.byteOffset, WORD);
   const size = roundUp(source.layout.end, WORD) - from;
-  target.add({
+  const { log } = target;
+  log.accessRegion(source, READ);
+  log.accessRegion(destination, WRITE);
+  log.add({
     outsidePass: true,
-    visit: (visitor) => visitCopy(visitor, source, destination),
     encode: (pass) =>
       pass.encoder().copyBufferToBuffer(source.buffer.raw, from, destination.buffer.raw, to, size),
   });
@@ -68,13 +69,5 @@ function eachChunk(
     const moved = chunk.layout.movedTo(chunk.layout.byteOffset % VEC4);
     pool.lend(moved.end, (scratch) => visit(chunk, new Region(scratch, region.type, moved), done));
     done += count;
-  }
-}
-
-function eachRun(layout: Layout, visit: (first: number, count: number) => void): void {
-  for (let done = 0, count; done < layout.length; done += count) {
-    const restOfRow = layout.width - layout.slice(done).column;
-    count = layout.step === layout.size ? Math.min(restOfRow, layout.length - done) : 1;
-    visit(done, count);
   }
 }

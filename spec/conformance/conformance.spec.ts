@@ -47,7 +47,8 @@ describe('on a compatibility-mode device with four storage buffers for each stag
     const opened = await strictDevice({ featureLevel: 'compatibility' });
     limited = shrink(opened, { maxStorageBuffersPerShaderStage: 4 });
     wrap(limited, 'createBindGroupLayout', (create, descriptor) => {
-      if (descriptor.entries.length > 4) throw new Error('Too many storage buffers');
+      if (descriptor.entries.filter(({ buffer }) => buffer.type !== 'uniform').length > 4)
+        throw new Error('Too many storage buffers');
       return create(descriptor);
     });
   });

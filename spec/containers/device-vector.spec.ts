@@ -124,6 +124,7 @@ test('clear keeps the capacity, and shrinkToFit gives it up', async () => {
   vector.reserve(5);
   expect(vector.capacity).toBe(100);
   vector.shrinkToFit();
+  await synchronize(device);
   expect([vector.capacity, spy.liveBytes('points'), await valuesOf(vector)]).toEqual([
     3,
     12,
@@ -200,7 +201,7 @@ describe("when it grows while a user's encoder is open", () => {
     const older = device.createCommandEncoder();
     record((policy) => vector.append([3], policy), older);
     record((policy) => vector.append([4], policy), older);
-    const refusal = failure('usage', 'Submit that encoder');
+    const refusal = failure('usage', 'Submit that first');
     expect(() => vector.append([5])).toThrow(refusal);
     expect(() => record((policy) => vector.append([5], policy))).toThrow(refusal);
     // The other encoder stays open, and is no reason to refuse.
@@ -234,6 +235,7 @@ describe("when it grows while a user's encoder is open", () => {
     vector.append([4, 5]);
     vector.append([6]);
     expect(await valuesOf(vector)).toEqual([4, 5, 6]);
+    submit();
   });
 
   test('its old elements can be used before the submit', async () => {
@@ -248,9 +250,11 @@ describe("when it grows while a user's encoder is open", () => {
     ]);
   });
 
-  test('its old elements outlive an encoder that is never submitted', async () => {
+  test('its old elements can be read before the submit, and its new ones cannot', async () => {
     record((policy) => vector.append([3], policy));
     expect(await valuesOf(vector.subarray(0, 2))).toEqual([1, 2]);
+    expect(() => vector.read()).toThrow(failure('usage', 'first contents'));
+    submit();
   });
 
   test("it keeps what the user's own commands write, if it is given the policy", async () => {
@@ -262,11 +266,11 @@ describe("when it grows while a user's encoder is open", () => {
 });
 
 test.each<[string, (vector) => void, number[]]>([
-  ['append', (vector) => vector.append([3]), [1, 2, 7, 8, 9, 3]],
-  ['resize', (vector) => vector.resize(4), [1, 2, 7, 8]],
+  ['append', (vector) => vector.append([3]), [1, 2, 3, 7, 8, 9]],
+  ['resize', (vector) => vector.resize(4), [1, 2, 0, 0, 7, 8, 9]],
   ['reserve', (vector) => vector.reserve(4), [1, 2, 7, 8, 9]],
   ['shrinkToFit', (vector) => vector.shrinkToFit(), [1, 2, 7, 8, 9]],
-])('a deleter that appends while %s takes a block comes first', async (name, call, expected) => {
+])('a deleter that appends, and that %s lets run, comes after it', async (name, call, expected) => {
   using pool = new PoolResource(device);
   using vector = vectorOf(pool, 1, 2);
   if (name === 'shrinkToFit') vector.reserve(3);
@@ -294,6 +298,7 @@ describe('a refused call leaves it as it was', () => {
   ])('%s', async (_, call, code) => {
     using budget = new LimitResource(device, { maxBytes: KiB });
     using vector = vectorOf(budget, 1, 2, 3);
+    await synchronize(device);
     const view = vector.view();
     expect(() => call(vector)).toThrow(failure(code));
     expect([vector.length, vector.capacity, budget.stats.liveCount]).toEqual([3, 3, 1]);
@@ -301,8 +306,8 @@ describe('a refused call leaves it as it was', () => {
   });
 });
 
-test('it takes the exact size where a budget refuses double', () => {
-  using budget = new LimitResource(device, { maxBytes: 1000 });
+test('it takes the exact size where a budget refuses spare room', () => {
+  using budget = new LimitResource(device, { maxBytes: 880 });
   using vector = new DeviceVector(budget, Uint32Array);
   vector.resize(100);
   vector.resize(120);

@@ -18,17 +18,15 @@ const passing = (upstream) => ({
 describe.each([
   ['in a batch', () => new Batch(device)],
   ['under attach', () => attach(device)],
-])('with one fill pending %s, owners that are made and disposed in turn', (_, open) => {
+])('%s, owners that are made, used and disposed in turn', (_, open) => {
   function peakOf(source) {
-    using small = words(1);
     using scope = open();
     const policy = scope instanceof Batch ? scope : undefined;
     using spy = spyOn(device);
     let peak = 0;
     for (let turn = 0; turn < 250; turn++) {
-      // Once that fill has been submitted, another takes its place.
-      if (turn === 0 || spy.log.splice(0).includes('submit')) fill(small, turn, policy);
-      using owner = take(source, 4 * MiB, { label: 'turn', policy });
+      using owner = take(source, 2 * MiB, { label: 'turn', policy });
+      fill(owner.subarray(0, 4), turn, policy);
       peak = Math.max(peak, spy.liveBytes('turn'));
     }
     return peak / MiB;
@@ -66,15 +64,26 @@ test('a budget counts a buffer until it is destroyed, and submits before it refu
   expect(() => take(limit, 4, { policy })).toThrow(failure('out-of-memory', 'budget'));
 });
 
-test('a budget says so when an open encoder holds freed memory', () => {
+test('a budget names its largest holders, and the encoder that holds freed memory', () => {
   using attachment = attach(device);
   using budget = new LimitResource(device, { maxBytes: KiB });
-  const encoder = device.createCommandEncoder();
+  const encoder = device.createCommandEncoder({ label: 'shadows' });
+  const other = device.createCommandEncoder({ label: 'other' });
+  using kept = words(1);
+  other.clearBuffer(kept.buffer);
+  {
+    using held = makeUnique(budget, Uint8Array, KiB, { label: 'cascade' });
+    encoder.clearBuffer(held.buffer);
+  }
   const use = () => makeUnique(budget, Uint8Array, KiB).dispose();
-  use();
-  expect(use).toThrow(failure('out-of-memory', 'until your open encoders are submitted'));
+  expect(budget.stats.heldBytes).toBe(KiB);
+  expect(use).toThrow(
+    failure('out-of-memory', /"cascade" \(1024 bytes\).*submit the encoder "shadows"\.$/),
+  );
   device.queue.submit([encoder.finish()]);
+  expect(budget.stats.heldBytes).toBe(0);
   expect(use).not.toThrow();
+  device.queue.submit([other.finish()]);
 });
 
 describe('a request that fits is not refused', () => {
@@ -85,13 +94,28 @@ describe('a request that fits is not refused', () => {
       using first = makeUnique(arena, new Uint8Array(64).fill(1));
       using second = makeUnique(arena, Uint8Array.of(2));
       using empty = makeUnique(arena, Uint8Array, 0);
-      // An empty block takes up a word.
-      using rest = take(arena, 32 * MiB - 72);
+      using rest = take(arena, 31 * MiB);
       expect([await first.at(63).get(), await valuesOf(second)]).toEqual([1, [2]]);
-      expect(() => take(arena, 1)).toThrow(failure('out-of-memory'));
+      expect(() => take(arena, MiB)).toThrow(failure('out-of-memory'));
     }
+    arena.trim();
     expect([arena.stats.reservedBytes, limit.stats.reservedBytes]).toEqual([0, 0]);
   });
+
+  test.each([4 * KiB, MiB])(
+    'by such an arena, which soon keeps one slab for %i-byte temporaries',
+    (size) => {
+      using limit = budget(60 * MiB);
+      using arena = new ArenaResource(limit);
+      using spy = spyOn(device);
+      const made = Array.from({ length: 8 }, () => {
+        for (const each of Array.from({ length: 20 }, () => take(arena, size))) each.dispose();
+        return spy.log.splice(0).filter((name) => name === 'createBuffer').length;
+      });
+      if (size < MiB) expect(made[0]).toBe(1);
+      expect(made.slice(size < MiB ? 1 : 3).filter(Boolean)).toEqual([]);
+    },
+  );
 
   test.each([200 * MiB, 1028, 4])('by a pool that would round %d bytes up', (size) => {
     using pool = new PoolResource(budget(size));

@@ -244,9 +244,7 @@ test.each([
     return { buffer, byteOffset: 0, byteLength, ...fault };
   };
   const resource = { device, allocate, deallocate };
-  expect(() => makeUnique(resource, Uint8Array, 8)).toThrow(
-    failure('usage', 'Mend its allocate()'),
-  );
+  expect(() => makeUnique(resource, Uint8Array, 8)).toThrow(failure('usage', 'Fix its allocate()'));
   expect(deallocate).toHaveBeenCalledTimes(1);
 });
 

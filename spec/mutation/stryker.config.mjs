@@ -9,6 +9,11 @@ const SUBJECTS = [
     tests: ['spec/kernels/{plans,proof}.spec.ts'],
   },
   {
+    code: ['lib/commands/{access-history,command-log,range-table,schedule}.ts'],
+    tests: ['spec/commands/{access-history,schedule}.spec.ts'],
+  },
+  { code: ['lib/core/range-map.ts'], tests: ['spec/core/range-map.spec.ts'] },
+  {
     code: ['lib/memory/{free-ranges,size-classes}.ts'],
     tests: ['spec/memory/free-ranges.spec.ts'],
   },

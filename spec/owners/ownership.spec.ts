@@ -1,5 +1,5 @@
 // One suite for everything that owns: what it asserts holds for pointers and for handles alike.
-import { attach, Batch, BufferUsage, fill, makeUnique, onLeak, recordInto } from 'gpu-ptr';
+import { attach, Batch, BufferUsage, onLeak, recordInto } from 'gpu-ptr';
 import { SharedDevicePtr, SharedHandle, UniqueDevicePtr, UniqueHandle } from 'gpu-ptr';
 import { defaultDeviceDelete, synchronize, WeakDevicePtr, WeakHandle } from 'gpu-ptr';
 import { checkLeaks, ignoreLeak } from 'gpu-ptr/testing';
@@ -7,6 +7,15 @@ import { device, failure, lateErrors } from '../support/device.js';
 import { collect, macrotask } from '../support/gc.js';
 import { COPYABLE } from '../support/model-texture.js';
 import { spyOn } from '../support/wrappers.js';
+
+let results;
+beforeAll(() => {
+  results = device.createBuffer({
+    size: 24,
+    usage: BufferUsage.QUERY_RESOLVE | BufferUsage.COPY_DST,
+  });
+});
+afterAll(() => results.destroy());
 
 const handles = {
   Unique: UniqueHandle,
@@ -21,7 +30,8 @@ const KINDS = {
     Unique: UniqueDevicePtr,
     Shared: SharedDevicePtr,
     Weak: WeakDevicePtr,
-    create: (label) => device.createBuffer({ size: 64, usage: BufferUsage.STORAGE, label }),
+    create: (label) => device.createBuffer({ size: 64, usage: BufferUsage.COPY_DST, label }),
+    encode: (encoder, buffer) => encoder.clearBuffer(buffer),
     adoptAs: (Class, buffer, options) => Class.adopt(device, buffer, Uint8Array, options),
     use: (owner) => owner.buffer,
     byteLength: 64,
@@ -29,23 +39,30 @@ const KINDS = {
   "a texture's handle": {
     ...handles,
     create: (label) =>
-      device.createTexture({ size: [4, 4], format: 'rgba8unorm', usage: COPYABLE, label }),
+      device.createTexture({ size: [4, 4], format: 'rgba8unorm', usage: COPYABLE | 0x10, label }),
+    encode: (encoder, texture) => {
+      const colorAttachments = [{ view: texture.createView(), loadOp: 'clear', storeOp: 'store' }];
+      encoder.beginRenderPass({ colorAttachments }).end();
+    },
     byteLength: 64,
   },
   "a query set's handle": {
     ...handles,
     create: (label) => device.createQuerySet({ type: 'occlusion', count: 3, label }),
+    encode: (encoder, querySet) => encoder.resolveQuerySet(querySet, 0, 3, results, 0),
     byteLength: 24,
   },
   "an engine object's handle": {
     ...handles,
     create: (label) => ({ label, destroy() {} }),
+    // Any command may use it.
+    encode: (encoder) => encoder.clearBuffer(results),
     byteLength: 0,
   },
 };
 
 describe.each<[string, any]>(Object.entries(KINDS))('%s', (_, kind) => {
-  const { Unique, Shared, Weak, create, adoptAs, use, byteLength } = kind;
+  const { Unique, Shared, Weak, create, adoptAs, use, encode, byteLength } = kind;
   let deleted: string[];
   beforeEach(() => void (deleted = []));
 
@@ -175,44 +192,49 @@ describe.each<[string, any]>(Object.entries(KINDS))('%s', (_, kind) => {
     expect([new Weak().expired, new Weak().lock()]).toEqual([true, null]);
   });
 
-  test('is freed only after the submit of a batch with pending work', () => {
-    using target = makeUnique(device, Uint32Array, 1);
+  function useAndFree(encoder) {
+    using owner = unique('a');
+    encode(encoder, use(owner));
+  }
+
+  test('is freed only after the submit of a batch that uses it', () => {
     {
       using batch = new Batch(device);
-      batch.encode(() => {});
-      fill(target, 1, batch);
-      unique('a').dispose();
+      batch.encode(useAndFree);
       expect(deleted).toEqual([]);
     }
     expect(deleted).toEqual(['a']);
   });
 
-  test('is freed only after a recordInto scope', () => {
-    {
-      using _ = recordInto(device, device.createCommandEncoder());
-      unique('a').dispose();
+  test.each(['recordInto', 'attach'])(
+    'is freed only after the submit of an encoder that uses it, even once %s has ended',
+    (name) => {
+      const early = name === 'recordInto' ? device.createCommandEncoder() : null;
+      const observation = early ? recordInto(device, early) : attach(device);
+      const encoder = early ?? device.createCommandEncoder();
+      useAndFree(encoder);
+      observation.dispose();
+      const commands = encoder.finish();
       expect(deleted).toEqual([]);
-    }
-    expect(deleted).toEqual(['a']);
-  });
+      device.queue.submit([commands]);
+      expect(deleted).toEqual(['a']);
+    },
+  );
 
-  test("under attach, is freed only after the user's open encoder is submitted", () => {
+  test('is freed at once under an empty encoder', () => {
     using _ = attach(device);
     const encoder = device.createCommandEncoder();
     unique('a').dispose();
-    const commands = encoder.finish();
-    expect(deleted).toEqual([]);
-    device.queue.submit([commands]);
     expect(deleted).toEqual(['a']);
+    device.queue.submit([encoder.finish()]);
   });
 
   test('under await using, submits what it waited for and is freed by the end', async () => {
-    using target = makeUnique(device, Uint32Array, 1);
     using batch = new Batch(device);
     using spy = spyOn(device);
     {
-      await using _ = unique('a');
-      fill(target, 1, batch);
+      await using owner = unique('a');
+      batch.encode((encoder) => encode(encoder, use(owner)));
     }
     expect([deleted, spy.count('submit')]).toEqual([['a'], 2]);
   });

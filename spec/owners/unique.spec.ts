@@ -199,12 +199,16 @@ describe('await using', () => {
     expect(spy.log.slice(-4)).toEqual(['submit', 'destroy', 'submit', 'done']);
   });
 
-  test('does not wait for a recordInto scope, nor when it frees nothing', async () => {
+  test('does not wait for an encoder, nor when it frees nothing', async () => {
     using shared = makeShared(device, Uint32Array, 1);
     {
-      using policy = recordInto(device, device.createCommandEncoder());
-      await owned('a')[Symbol.asyncDispose]();
+      const encoder = device.createCommandEncoder();
+      using policy = recordInto(device, encoder);
+      const owner = owned('a', 1);
+      copy(owner, shared, policy);
+      await owner[Symbol.asyncDispose]();
       expect(deleted).toEqual([]);
+      device.queue.submit([encoder.finish()]);
     }
     using spy = spyOn(device);
     await shared.clone()[Symbol.asyncDispose]();

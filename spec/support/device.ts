@@ -15,6 +15,12 @@ export async function strictDevice(options = {}) {
 }
 
 let listening;
+let areExpected = false;
+
+/** In a file where each test makes something fail, this requires late errors in place of none. */
+export function expectLateErrors() {
+  areExpected = true;
+}
 
 beforeAll(async () => {
   device = await strictDevice();
@@ -27,7 +33,9 @@ beforeEach(() => {
 afterEach(async () => {
   await synchronize(device).catch(() => {});
   listening.dispose();
-  expect(lateErrors.splice(0)).toEqual([]);
+  const errors = lateErrors.splice(0);
+  if (areExpected) expect(errors).not.toEqual([]);
+  expect(areExpected ? errors.filter((error) => !error.code) : errors).toEqual([]);
 });
 
 afterAll(() => device.dispose());

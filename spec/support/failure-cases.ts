@@ -157,7 +157,7 @@ export const FAILURE_CASES: Record<string, FailureCase> = {
     heard: [],
   },
 
-  'a failed submit rejects the next read of what it wrote, and of nothing else': {
+  'a failed submit rejects each read of what it wrote, and of nothing else': {
     async run(device) {
       using target = makeUnique(device, Uint32Array.of(1));
       using other = makeUnique(device, Uint32Array.of(2));
@@ -165,18 +165,18 @@ export const FAILURE_CASES: Record<string, FailureCase> = {
       const promises = [other.read(), target.read(), target.read(), synchronize(device)];
       return await Promise.all(promises.map(outcome));
     },
-    result: [[2], 'gpu-error', [1], 'gpu-error'],
+    result: [[2], 'gpu-error', 'gpu-error', 'gpu-error'],
     heard: ['gpu-error'],
   },
 
-  "a user's lost pass rejects the next read of exposed memory, and of no other": {
+  "a user's lost pass rejects each read of what it wrote, and of nothing else": {
     async run(device) {
       using target = makeUnique(device, Uint32Array, 1);
       using unseen = makeUnique(device, Uint32Array.of(2));
       loseUsersPass(device, target);
       return await Promise.all([unseen.read(), target.read(), target.read()].map(outcome));
     },
-    result: [[2], 'gpu-error', [0]],
+    result: [[2], 'gpu-error', 'gpu-error'],
     heard: ['gpu-error'],
   },
 

@@ -78,6 +78,7 @@ describe('a large read', () => {
       liveBytes: 0,
       peakBytes: 0,
       reservedBytes: 0,
+      heldBytes: 0,
       liveCount: 0,
     });
     using owner = makeUnique(own, new Uint8Array(32 * MiB).fill(1));
@@ -92,10 +93,10 @@ describe('a large read', () => {
       submit(buffers);
     });
     const read = owner.read();
-    expect(scratchStats(own)).toMatchObject({ liveBytes: 16 * MiB, liveCount: 4 });
+    expect(scratchStats(own)).toMatchObject({ liveBytes: 12 * MiB, liveCount: 6 });
     expect((await read).at(-1)).toBe(1);
     expect(seen.filter(([real, reported]) => real !== reported)).toEqual([]);
-    expect(Math.max(...seen.flat())).toBeLessThan(21 * MiB);
+    expect(Math.max(...seen.flat())).toBeLessThan(15 * MiB);
     expect(scratchStats(own)).toMatchObject({ liveBytes: 0, reservedBytes: spy.liveBytes() });
   });
 

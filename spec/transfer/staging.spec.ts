@@ -1,5 +1,5 @@
 import { Batch, copy, defaultHostDelete, fill, hostSystem, makeUnique } from 'gpu-ptr';
-import { BufferUsage, PoolResource, synchronize, trimScratch } from 'gpu-ptr';
+import { BufferUsage, PoolResource, scratchStats, synchronize, trimScratch } from 'gpu-ptr';
 import { assertSameBytes } from '../support/bytes.js';
 import { device, failure, strictDevice, valuesOf } from '../support/device.js';
 import { Dice } from '../support/dice.js';
@@ -111,28 +111,39 @@ test('repeated transfers make no new buffers', async () => {
   expect([spy.count('createBuffer'), spy.count('writeBuffer')]).toEqual([0, 0]);
 });
 
-test('a batch sends a few uploads by one writeBuffer, and the bulk after them by staging', async () => {
-  using owner = makeUnique(device, Uint8Array, 256 * KiB);
+test('pages are sized to the job: small uploads map nothing, and send little more than themselves', async () => {
+  using owner = makeUnique(device, Uint8Array, 257 * 256);
   const data = new Dice(3).bytes(owner.length);
-  for (const [pieces, hops] of [
-    [8, 0],
-    [256, 1],
-  ]) {
-    using spy = spyOn(device);
-    let written = 0;
-    using counting = wrap(device.queue, 'writeBuffer', (write, ...args) => {
-      written = Math.max(written, args[4]);
-      write(...args);
-    });
-    {
-      using batch = new Batch(device);
-      for (let at = 0; at < pieces * KiB; at += KiB) {
-        copy(data.subarray(at, at + KiB), owner.add(at), batch);
-      }
-    }
-    expect([written, spy.count('copyBufferToBuffer')]).toEqual([Math.min(pieces, 64) * KiB, hops]);
+  trimScratch(device);
+  using spy = spyOn(device);
+  let written = 0;
+  using counting = wrap(device.queue, 'writeBuffer', (write, ...args) => {
+    written += args[4];
+    write(...args);
+  });
+  {
+    using batch = new Batch(device);
+    for (let at = 0; at < data.length; at += 256)
+      copy(data.subarray(at, at + 256), owner.add(at), batch);
   }
+  expect(spy.count('copyBufferToBuffer')).toBe(0);
+  expect(written).toBeLessThan(1.1 * data.length);
+  expect(spy.liveBytes()).toBeLessThan(400 * KiB);
   assertSameBytes(await owner.read(), data);
+});
+
+test('one upload and read of 16 MiB keeps at most 32 MiB, and that ages out', async () => {
+  using own = await strictDevice();
+  jest.useFakeTimers({ doNotFake: ['nextTick', 'setImmediate', 'performance'] });
+  using restoring = { [Symbol.dispose]: () => void jest.useRealTimers() };
+  using owner = makeUnique(own, new Uint8Array(16 * MiB).fill(1));
+  await owner.read();
+  await synchronize(own);
+  expect(scratchStats(own).reservedBytes).toBeLessThanOrEqual(32 * MiB);
+  jest.advanceTimersByTime(2000);
+  expect(scratchStats(own).reservedBytes).toBeGreaterThan(0);
+  jest.advanceTimersByTime(2000);
+  expect(scratchStats(own).reservedBytes).toBe(0);
 });
 
 test('shared memory that fills a whole page is uploaded', async () => {
@@ -142,14 +153,14 @@ test('shared memory that fills a whole page is uploaded', async () => {
 });
 
 test('scratch above 16 MiB is made to measure, and is not kept', async () => {
-  using owner = makeUnique(device, Uint8Array, 16 * MiB + 1);
+  using owner = makeUnique(device, Uint8Array, 28 * MiB + 1);
   // A read of a buffer that the user has seen needs a snapshot.
   owner.get();
   await synchronize(device);
   trimScratch(device);
   using spy = spyOn(device);
   const read = owner.read();
-  expect(spy.liveBytes()).toBe(16 * MiB + 4 + 16 * MiB);
+  expect(spy.liveBytes()).toBe(16 * MiB + 4 + 14 * MiB);
   await read;
   expect(spy.liveBytes()).toBeLessThan(17 * MiB);
 });

@@ -103,7 +103,6 @@ dispatch(device, kernel, [floats], [1, 1, 1, 1]);
 
 is<GPUBindGroup>(bindGroup(device, painter, [floats, undefined, sampler], { group: 1, label: '' }));
 bindGroup(device, kernel.getBindGroupLayout(0), [floats.buffer]);
-// @ts-expect-error only dispatch captures host bytes
 bindGroup(device, kernel, [Uint32Array.of(1)]);
 
 is<Promise<void>>(precompile(device));

@@ -1,5 +1,5 @@
 import { hasMethod, isBuffer, wrongType } from '../../core/checks.js';
-import { ExecutionPolicy } from '../../execution/policy.js';
+import { ExecutionPolicy } from '../../queue/policy.js';
 import { ownedByHandle } from '../../lifetime/ownership.js';
 import { Resource } from '../../memory/resource.js';
 import type { HandleOwner } from '../../owners/handle-owner.js';

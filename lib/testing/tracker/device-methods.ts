@@ -2,7 +2,7 @@
 // watched by wrapping their class, and a single one by wrapping the object. Checks share the wrappers,
 // and the last to let go puts the methods back.
 
-import { MADE_BY_LIBRARY } from '../../device/device-buffer.js';
+import { MADE_BY_LIBRARY } from '../../lifetime/gpu-resource.js';
 import { patch, type Method } from '../../device/patch.js';
 import type { EntryPoint } from '../../lifetime/tracking.js';
 import { stackAbove } from '../stacks/capture.js';

@@ -120,10 +120,21 @@ test('what attach holds for an unsubmitted encoder is no leak', async () => {
     using owner = makeUnique(device, Uint8Array, 4, { deleter });
     using adopted = UniqueDevicePtr.adopt(device, rawBuffer(), Uint8Array, { deleter });
     using handle = UniqueHandle.adopt(device, rawTexture(), { deleter });
+    const layout = device.createBindGroupLayout({ entries: [] });
+    // An invalid group still says what it binds.
+    device.pushErrorScope('validation');
+    const entries = [owner.buffer, adopted.buffer, handle.value].map((resource, binding) => ({
+      binding,
+      resource,
+    }));
+    const pass = encoder.beginComputePass();
+    pass.setBindGroup(0, device.createBindGroup({ layout, entries }));
+    pass.end();
   };
   await checkLeaks(body, { device, strict: true });
   expect(deleter).not.toHaveBeenCalled();
   device.queue.submit([encoder.finish()]);
+  await device.popErrorScope();
   expect(deleter).toHaveBeenCalledTimes(3);
 });
 

@@ -1,0 +1,115 @@
+import '../core/disposal.js';
+import { checkFunction, hasMethod } from '../core/checks.js';
+import { describeClass } from '../core/classes.js';
+import { fail, named } from '../core/errors.js';
+import { checkOptions } from '../core/options.js';
+import { onRejection } from '../core/reports.js';
+import { DeviceState } from '../device/device-state.js';
+import type { FinishedBundle } from '../usage/observe-pass.js';
+import { Observation, Observer } from '../usage/observer.js';
+import { recordOf, type BundleRecord } from '../usage/records.js';
+
+/**
+ * A render bundle that is recorded again when memory that it binds has been freed or has moved.
+ *
+ * @example
+ * ```ts
+ * declare const renderPass: GPURenderPassEncoder, renderPipeline: GPURenderPipeline;
+ * using scene = new CachedBundle(device, { colorFormats: ['bgra8unorm'] }, (encoder) => {
+ *   encoder.setPipeline(renderPipeline);
+ *   encoder.setBindGroup(0, bindGroup(device, renderPipeline, [a]));
+ *   encoder.draw(3);
+ * });
+ * renderPass.executeBundles([scene.value]);
+ * ```
+ */
+export class CachedBundle implements Disposable {
+  readonly #device: DeviceState;
+  readonly #descriptor: GPURenderBundleEncoderDescriptor;
+  readonly #record: (encoder: GPURenderBundleEncoder) => unknown;
+  /** Null once it is disposed. */
+  #observation: Observation | null;
+  #current: { readonly bundle: GPURenderBundle; readonly record: BundleRecord } | null = null;
+
+  /**
+   * `record` is first called when `value` is first asked for.
+   *
+   * @throws `usage` unless it is given a device, a descriptor and a function.
+   */
+  constructor(
+    device: GPUDevice,
+    descriptor: GPURenderBundleEncoderDescriptor,
+    record: (encoder: GPURenderBundleEncoder) => unknown,
+  ) {
+    this.#device = DeviceState.checked(device);
+    checkOptions(descriptor);
+    checkFunction('the function that records', record);
+    if (!hasMethod(descriptor.colorFormats, Symbol.iterator))
+      fail('usage', 'The descriptor of a bundle needs colorFormats.');
+    this.#descriptor = { ...descriptor, colorFormats: [...descriptor.colorFormats] };
+    this.#record = record;
+    this.#observation = new Observation(this.#device, this);
+  }
+
+  /**
+   * The bundle to execute now. Ask for it in every frame.
+   *
+   * @throws What the function that records throws, `usage` if that is `async` or binds host bytes, and
+   * `disposed` after `dispose()`.
+   */
+  get value(): GPURenderBundle {
+    if (!this.#observation)
+      fail('disposed', `The bundle ${named(this.#descriptor.label ?? '')} was disposed.`);
+    if (this.#current?.record.uses.some(({ tracked }) => tracked.isFreed)) this.invalidate();
+    return (this.#current ??= this.#recordAgain()).bundle;
+  }
+
+  /** Has the bundle recorded again when it is next asked for, as after a change to what it should draw. */
+  invalidate(): void {
+    const scope = this.#current?.record.scope;
+    this.#current = null;
+    // An encoder that has executed it holds the same memory by itself.
+    scope?.close(false);
+  }
+
+  /** Lets go of the bundle. */
+  dispose(): void {
+    this.invalidate();
+    this.#observation?.end();
+    this.#observation = null;
+  }
+
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+
+  #recordAgain(): { bundle: GPURenderBundle; record: BundleRecord } {
+    const device = this.#device;
+    const { label = '' } = this.#descriptor;
+    const encoder = device.ownCall(() => device.raw.createRenderBundleEncoder(this.#descriptor));
+    const { scope } = device.get(Observer).record(encoder, 'render bundle', label);
+    try {
+      const result = this.#record(encoder);
+      if (hasMethod(result, 'then')) {
+        onRejection(result);
+        fail('usage', 'The function that records a bundle must be synchronous.');
+      }
+      const bundle = encoder.finish({ label });
+      return { bundle, record: (recordOf(bundle) as FinishedBundle).record };
+    } catch (error) {
+      scope.close(false);
+      throw error;
+    }
+  }
+
+  static {
+    describeClass(this, 'CachedBundle', (bundle: CachedBundle) => {
+      const state = !bundle.#observation
+        ? 'disposed'
+        : bundle.#current
+          ? 'recorded'
+          : 'not recorded';
+      return `${named(bundle.#descriptor.label ?? '')}, ${state}`;
+    });
+  }
+}

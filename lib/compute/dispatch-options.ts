@@ -1,0 +1,131 @@
+// Checks and captures the options of `dispatch`.
+
+import { WORD } from '../core/alignment.js';
+import { checkInteger, hasMethod, wrongType } from '../core/checks.js';
+import type { TypedArray } from '../core/element-types.js';
+import { fail, named } from '../core/errors.js';
+import { bytesOf, isBinary, type RawBytes } from '../core/host-data.js';
+import { checkOptions } from '../core/options.js';
+import type { Limits } from '../device/limits.js';
+import { ownedByHandle } from '../lifetime/ownership.js';
+import type { Policy } from '../queue/policy.js';
+import type { ObjectRecord } from '../usage/records.js';
+import type { Binding } from './bindings.js';
+
+/** The dynamic offsets of one group, in the order of its binding numbers. */
+export type DynamicOffsets = readonly number[] | Uint32Array;
+
+/** Where the times at which a dispatch starts and ends are written. */
+export interface DispatchTimestamps extends Omit<GPUComputePassTimestampWrites, 'querySet'> {
+  /** A query set, or a handle of one. */
+  readonly querySet: GPUQuerySet | { readonly value: GPUQuerySet; get(): GPUQuerySet | null };
+}
+
+export interface DispatchOptions {
+  readonly policy?: Policy | undefined;
+  /** Its name in the error of a submit that fails. The pipeline's label by default. */
+  readonly label?: string | undefined;
+  /** The bytes of the shader's `var<immediate>`, captured at the call. */
+  readonly immediates?: TypedArray | RawBytes | undefined;
+  /**
+   * One list for the first group, or a list for each group. An offset moves a pointer's binding within
+   * its allocation. They are zeros by default, if the device was observed when the layouts were made.
+   */
+  readonly dynamicOffsets?: DynamicOffsets | readonly (DynamicOffsets | undefined)[] | undefined;
+  /** Gives the dispatch a pass of its own, which is timed. */
+  readonly timestampWrites?: DispatchTimestamps | undefined;
+}
+
+/** @internal */
+export const DISPATCH_OPTIONS = [
+  'policy',
+  'label',
+  'immediates',
+  'dynamicOffsets',
+  'timestampWrites',
+];
+
+/** @internal */
+export function checkImmediates(value: unknown, { maxImmediateSize }: Limits): ArrayBuffer {
+  if (!isBinary(value)) wrongType('the immediates', 'a typed array or raw bytes', value);
+  const bytes = bytesOf(value);
+  if (maxImmediateSize === 0)
+    fail('usage', 'This device has no immediates. Bind the bytes as a uniform.');
+  checkInteger('byte length of the immediates', bytes.length, WORD, maxImmediateSize);
+  if (bytes.length % WORD !== 0)
+    fail('range', `The immediates have ${bytes.length} bytes. Give a multiple of ${WORD}.`);
+  return Uint8Array.from(bytes).buffer;
+}
+
+/** @internal */
+export function checkTimestamps(value: DispatchTimestamps): GPUComputePassTimestampWrites {
+  const INDICES = ['beginningOfPassWriteIndex', 'endOfPassWriteIndex'] as const;
+  checkOptions(value, ['querySet', ...INDICES]);
+  const querySet = (ownedByHandle(value.querySet)?.target ?? value.querySet) as GPUQuerySet;
+  if (!hasMethod(querySet, 'destroy') || querySet.type !== 'timestamp') {
+    wrongType('the querySet', "a GPUQuerySet of the type 'timestamp'", querySet);
+  }
+  const checked: GPUComputePassTimestampWrites = { querySet };
+  for (const name of INDICES) {
+    if (value[name] !== undefined)
+      checked[name] = checkInteger(name, value[name], 0, querySet.count - 1, querySet.label);
+  }
+  if (checked.beginningOfPassWriteIndex === checked.endOfPassWriteIndex) {
+    fail(
+      'range',
+      `Give timestampWrites one index of ${named(querySet.label)}, or two different ones.`,
+    );
+  }
+  return checked;
+}
+
+/** @internal The list of offsets for each group, as it was given. */
+export function offsetsByGroup(value: unknown): readonly unknown[] {
+  if (value === undefined) return [];
+  const isList = (each: unknown): boolean => Array.isArray(each) || ArrayBuffer.isView(each);
+  if (!isList(value)) wrongType('the dynamicOffsets', 'an array', value);
+  const lists = Array.isArray(value) && value.some(isList) ? (value as unknown[]) : [value];
+  for (const list of lists)
+    if (list !== undefined && !isList(list)) wrongType("each group's offsets", 'an array', list);
+  return lists;
+}
+
+/**
+ * @internal Checks one group's dynamic offsets, and sets the `reach` of its bindings. Only for a layout
+ * that the library saw made does it know which bindings are dynamic.
+ */
+export function checkDynamicOffsets(
+  given: unknown,
+  { entries }: ObjectRecord,
+  items: readonly Binding[],
+  limits: Limits,
+): Uint32Array | undefined {
+  const buffers = items.filter(({ kind }) => kind === 'buffer' || kind === 'host');
+  const known = entries && items.filter((_, binding) => entries.get(binding)?.isDynamic);
+  const offsets = Array.from(
+    (given as ArrayLike<unknown> | undefined) ?? known?.map(() => 0) ?? [],
+  );
+  if (offsets.length === 0 && !known?.length) return undefined;
+  checkInteger(
+    'number of dynamic offsets',
+    offsets.length,
+    known?.length ?? 0,
+    (known ?? buffers).length,
+  );
+  const dynamic = known ?? (offsets.length === buffers.length ? buffers : null);
+  const alignment = Math.min(limits.uniformAlignment, limits.storageAlignment);
+  return Uint32Array.from(offsets, (value, at) => {
+    const candidates = dynamic ? [dynamic[at]!] : buffers;
+    const offset = checkInteger('dynamic offset', value, 0, Math.max(...candidates.map(roomAfter)));
+    if (offset % alignment !== 0)
+      fail('range', `The dynamic offset is ${offset}: give a multiple of ${alignment}.`);
+    for (const binding of candidates)
+      if (offset <= roomAfter(binding)) binding.reach = Math.max(binding.reach, offset);
+    return offset;
+  });
+}
+
+/** How far a binding can move without leaving its allocation. */
+function roomAfter({ allocation, offset, size }: Binding): number {
+  return allocation ? Math.max(allocation.paddedEnd(allocation.end) - offset - size, 0) : 0;
+}

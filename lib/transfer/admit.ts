@@ -1,0 +1,30 @@
+import type { Region } from '../commands/region.js';
+import type { Allocation } from '../lifetime/allocation.js';
+import type { Executor } from '../queue/command-target.js';
+import { checkAfterFirstWrites } from '../queue/first-writes.js';
+
+/**
+ * The last check of an operand, just before its operation begins. It gives the operand's hazards, and
+ * lets a read that is under way save what is about to change.
+ */
+export function admit(
+  executor: Executor,
+  allocation: Allocation,
+  start: number,
+  end: number,
+  writes: boolean,
+): number {
+  const { buffer } = allocation;
+  const tracked = allocation.trackedAt(start, end);
+  if (tracked?.firstWrites) checkAfterFirstWrites(executor, tracked, start, end, writes);
+  if (writes && buffer.deferredReads) buffer.saveDeferredReads();
+  return allocation.hazards;
+}
+
+export function admitRegion(
+  executor: Executor,
+  { allocation, layout }: Region,
+  writes: boolean,
+): number {
+  return admit(executor, allocation, layout.byteOffset, layout.end, writes);
+}

@@ -1,0 +1,157 @@
+// Whatever reuses, moves or delays memory has the library _observe_ its device: wrap the methods through
+// which work is recorded and submitted, on those instances alone. The methods go back once no observer
+// is left and no unsubmitted encoder has a command.
+
+import { unwatch, watch, type Token, type Watcher } from '../core/finalizer.js';
+import type { DeviceState } from '../device/device-state.js';
+import { patchInstance, type Method } from '../device/patch.js';
+import { encoders } from './observe-encoder.js';
+import { CREATORS } from './observe-objects.js';
+import { bundleEncoders } from './observe-pass.js';
+import { queueWrappers } from './observe-queue.js';
+import { activeRecording, Recording, type Interceptor, type Wrappers } from './recording.js';
+import { recordOf } from './records.js';
+import { clock } from './tracked.js';
+import { UsageTracker } from './tracker.js';
+import { UsageScope } from './usage-scope.js';
+
+/** One reason to observe a device, until `end`. */
+export class Observation implements Watcher {
+  watchState: Watcher['watchState'] = null;
+  #observer: Observer | null;
+
+  /** It also ends if `token` is collected. */
+  constructor(device: DeviceState, token?: Token) {
+    this.#observer = device.get(Observer);
+    this.#observer.retain();
+    if (token) watch(token, this);
+  }
+
+  end(): void {
+    const observer = this.#observer;
+    this.#observer = null;
+    unwatch(this);
+    observer?.release();
+  }
+
+  onCollected(): void {
+    this.end();
+  }
+}
+
+interface Patch {
+  readonly target: object;
+  readonly name: string;
+  readonly apply: () => () => void;
+  restore: () => void;
+}
+
+export class Observer {
+  readonly #device: DeviceState;
+  readonly #tracker: UsageTracker;
+  /** The open scopes, each with its recording for as long as that can be reached. */
+  readonly #open = new Map<UsageScope, WeakRef<Recording>>();
+  readonly #patches: Patch[] = [];
+  #count = 0;
+  #since = 0;
+
+  constructor(device: DeviceState) {
+    this.#device = device;
+    this.#tracker = device.get(UsageTracker);
+    this.#tracker.onScopeClosed = (scope) => {
+      this.#open.delete(scope);
+      this.#stopIfUnneeded();
+    };
+  }
+
+  retain(): void {
+    this.#count++;
+    if (this.#tracker.isObserving) return this.#repair();
+    const { raw, queue } = this.#device;
+    this.#tracker.isObserving = true;
+    this.#since = clock.now++;
+    this.#wrap(queue, queueWrappers(this.#tracker));
+    this.#wrap(raw, {
+      ...CREATORS,
+      createCommandEncoder: (original) => this.#creating(original, 'encoder'),
+      createRenderBundleEncoder: (original) => this.#creating(original, 'render bundle'),
+    });
+  }
+
+  release(): void {
+    this.#count--;
+    this.#stopIfUnneeded();
+  }
+
+  /** The recording of a command encoder. One from before observing began may hold any command already. */
+  recordingOf(encoder: GPUCommandEncoder): Recording {
+    const known = recordOf(encoder);
+    if (known instanceof Recording && (known.isFinished || activeRecording(encoder))) return known;
+    const recording = this.record(encoder, 'encoder', encoder.label);
+    recording.mayHaveUnseenPass = true;
+    recording.scope.startCommand();
+    recording.scope.addUnknown(clock.now++);
+    return recording;
+  }
+
+  #wrap(target: object, wrappers: Wrappers): void {
+    const device = this.#device;
+    for (const [name, wrap] of Object.entries(wrappers)) {
+      if (!(name in target)) continue;
+      const unlessOwn = (original: Method): Method => {
+        const wrapper = wrap(original);
+        return function (...args) {
+          return (device.inOwnCall ? original : wrapper).apply(this, args);
+        };
+      };
+      const apply = (): (() => void) => patchInstance(target, name, unlessOwn);
+      this.#patches.push({ target, name, apply, restore: apply() });
+    }
+  }
+
+  /** A test's spy that was there first takes the library's wrapper off with its own. */
+  #repair(): void {
+    for (const patch of this.#patches) {
+      if (Object.hasOwn(patch.target, patch.name)) continue;
+      patch.restore();
+      patch.restore = patch.apply();
+    }
+  }
+
+  #creating(original: Method, kind: UsageScope['kind']): Method {
+    const record = (encoder: object, label = ''): unknown => this.record(encoder, kind, label);
+    return function (...args) {
+      const encoder = original.apply(this, args) as object;
+      record(encoder, (args[0] as GPUObjectDescriptorBase | undefined)?.label);
+      return encoder;
+    };
+  }
+
+  /** Starts to observe an encoder. */
+  record(encoder: object, kind: UsageScope['kind'], label: string): Recording {
+    if (!Object.hasOwn(this.#device.queue, 'submit')) this.#repair();
+    const scope = new UsageScope(this.#tracker, kind, label);
+    const recording = new Recording(encoder, scope, this.#since);
+    interceptorOf(scope).install(encoder);
+    this.#open.set(scope, new WeakRef(recording));
+    return recording;
+  }
+
+  #stopIfUnneeded(): void {
+    const tracker = this.#tracker;
+    if (this.#count > 0 || !tracker.isObserving || !tracker.withCommands.isEmpty) return;
+    tracker.isObserving = false;
+    tracker.noteReuse(null);
+    for (const { restore } of this.#patches.splice(0).reverse()) restore();
+    // Only empty encoders are left, and their submits will not be seen.
+    for (const [scope, reference] of this.#open) {
+      const encoder = reference.deref()?.encoder;
+      if (encoder) interceptorOf(scope).uninstall(encoder);
+      scope.close(true);
+    }
+  }
+}
+
+function interceptorOf({ kind }: UsageScope): Interceptor {
+  return kind === 'encoder' ? encoders : bundleEncoders;
+}
