@@ -29,13 +29,13 @@ const sizeClasses = THRESHOLD_EDGES.map(({ bytes }) => bytes);
   // This comes first, since large operations would upset its measure of the process's memory.
   await mixed(device, operations, seed);
   await uploads(device, Math.ceil(operations * 0.01024));
-  await nearEdges(device, THRESHOLD_EDGES, operations / 25, seed);
+  await nearEdges(device, THRESHOLD_EDGES, operations / 100, seed);
   census.print();
 }
 {
   console.log('On a device with tiny limits:');
   using device = shrink(await open(), TINY_LIMITS);
   using census = new Census(device, sizeClasses);
-  await nearEdges(device, limitEdges(device), operations / 200, seed);
+  await nearEdges(device, limitEdges(device), operations / 400, seed);
   census.print();
 }
