@@ -8,6 +8,7 @@ import { checkOptions } from '../core/options.js';
 import { DeviceState } from '../device/device-state.js';
 import { hasOwner } from '../lifetime/deleter-control-block.js';
 import { UNGUARDED } from '../lifetime/gpu-resource.js';
+import { sanitizerHook } from '../lifetime/sanitizing.js';
 import { isContainer } from '../owners/tidy.js';
 import { isPointer, liveRegion } from '../pointers/device-ptr.js';
 import type { ReadonlyDevicePtr } from '../pointers/readonly-device-ptr.js';
@@ -81,7 +82,7 @@ export function dispatch(
       command.extras = checkExtras(state, record, options, command);
     const executor = executorOf(hasOptions ? options.policy : policyOrOptions, state);
     if (!command.indirect && command.x * command.y * command.z === 0) return;
-    const target = executor.begin(admitAll(executor, command));
+    const target = executor.begin(admitAll(state, executor, command));
     try {
       findGroups(target, record, command);
       addToLog(target.log, command);
@@ -174,7 +175,11 @@ function checkExtras(
 }
 
 /** WebGPU does not say how a pipeline uses a binding, so each counts as written. */
-function admitAll(executor: Executor, { indirect, extras }: DispatchCommand): number {
+function admitAll(
+  device: DeviceState,
+  executor: Executor,
+  { indirect, extras }: DispatchCommand,
+): number {
   let hazards = indirect ? admitRegion(executor, indirect, false) : 0;
   for (let at = 0; at < bindings.count; at++) {
     const binding = bindings.items[at]!;
@@ -183,6 +188,10 @@ function admitAll(executor: Executor, { indirect, extras }: DispatchCommand): nu
       hazards |= admit(executor, allocation, offset, offset + binding.size + binding.reach, true);
     if (binding.object) hazards |= binding.hazards;
     if (texture?.firstWrites) checkAfterFirstWrites(executor, texture, 0, WHOLE, true);
+    if (texture && sanitizerHook) {
+      const backing = { device, raw: binding.anchor as GPUTexture, tracked: texture.resource };
+      sanitizerHook.accessed(backing, { start: 0, end: WHOLE, runs: null }, true, executor.scope);
+    }
   }
   const querySet = extras?.timestampWrites?.querySet;
   if (!querySet) return hazards;

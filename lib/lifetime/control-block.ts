@@ -8,6 +8,7 @@ import type { DeviceState } from '../device/device-state.js';
 import type { Tracked } from '../usage/tracked.js';
 import { isDefaultDeleter } from './deleters.js';
 import type { GpuResource } from './gpu-resource.js';
+import { sanitizerHook } from './sanitizing.js';
 import { trackingHook, usageOf, type OwnerTracker } from './tracking.js';
 
 /** An instance of a class is less than half the size of `{}`. */
@@ -70,6 +71,7 @@ export abstract class ControlBlock<R extends object = object> implements Watcher
   }
 
   #refuseFreed(): never {
+    sanitizerHook?.refusedPointer(this.label, this.allocatedAt, this.#extras?.freedAt ?? '');
     const remedy = 'Keep its owner alive for as long as it is used.';
     const usual = `The memory of ${named(this.label)} was freed. ${remedy}${this.#history}`;
     return fail('disposed', this.#extras?.whyFreed || usual);
@@ -100,6 +102,7 @@ export abstract class ControlBlock<R extends object = object> implements Watcher
       tracked.freedNote = why ? ` ${why}` : this.#history;
     }
     trackingHook?.freed(this);
+    sanitizerHook?.freed(this, freedAt);
   }
 
   /** Takes `retire` back, and gives a new token. */

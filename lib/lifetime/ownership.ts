@@ -6,6 +6,7 @@ import { fail, named } from '../core/errors.js';
 import type { Token } from '../core/finalizer.js';
 import { UsageTracker } from '../usage/tracker.js';
 import type { ControlBlock } from './control-block.js';
+import { sanitizerHook } from './sanitizing.js';
 import { DeleterControlBlock } from './deleter-control-block.js';
 import {
   callSite,
@@ -88,9 +89,10 @@ export class Ownership<Target> {
       if (this.#isDisposed) fail('disposed', 'This owner was disposed. Make a new one.');
       fail('moved', 'This owner is empty. Assign one to it first.');
     }
-    const { allocatedAt = '', at = '' } = typeof last === 'string' ? {} : last;
+    const { label, allocatedAt = '', at = '' } = typeof last === 'string' ? { label: last } : last;
     const history = trackingHook?.history(allocatedAt, verb, at) ?? '';
     const gone = this.#isDisposed || verb === 'reset';
+    if (gone) sanitizerHook?.refusedPointer(label, allocatedAt, at);
     const remedy = gone ? 'Keep it for as long as it is used' : 'Use what took its place';
     return fail(
       gone ? 'disposed' : 'moved',

@@ -2,7 +2,9 @@
 // runs. At all other times it is null, and testing that is all that tracking costs.
 
 import type { Caches } from '../device/caches.js';
+import { DeviceState } from '../device/device-state.js';
 import type { ControlBlock } from './control-block.js';
+import { setSanitizerHook, type SanitizerHook } from './sanitizing.js';
 
 /** A public function. A captured stack starts at its caller. */
 export type EntryPoint = ((...args: never) => unknown) | (abstract new (...args: never) => unknown);
@@ -58,6 +60,10 @@ export interface LibraryCopy {
   /** The hooks that want its events: one from each copy that is checking it. */
   readonly hooks: Set<TrackingHook>;
   setHook(hook: TrackingHook | null): void;
+  readonly sanitizers: Set<SanitizerHook>;
+  setSanitizer(hook: SanitizerHook | null): void;
+  /** Whether the call to WebGPU that is under way is one of this copy's own. */
+  isInOwnCall(device: GPUDevice): boolean;
 }
 
 /** The copies in a realm, and who wants to hear of those that load later. */
@@ -69,11 +75,14 @@ interface Copies {
 export const thisCopy: LibraryCopy = {
   hooks: new Set(),
   setHook: (hook) => (trackingHook = hook),
+  sanitizers: new Set(),
+  setSanitizer: setSanitizerHook,
+  isInOwnCall: (device) => DeviceState.find(device)?.inOwnCall ?? false,
 };
 
 /**
  * An app's bundle and a checker that is injected into its page share nothing but the global object,
- * so they meet there. The number has to change when `TrackingHook` or `ControlBlock` does.
+ * so they meet there. The number has to change when a hook or what it is given does.
  */
 const COPIES = Symbol.for('gpu-ptr.copies.2');
 

@@ -4,6 +4,7 @@ import { checkInteger } from '../core/checks.js';
 import { checkOptions } from '../core/options.js';
 import { checkBufferSize, type Limits } from '../device/limits.js';
 import type { GpuResource } from '../lifetime/gpu-resource.js';
+import { sanitizerHook } from '../lifetime/sanitizing.js';
 import { trackingHook } from '../lifetime/tracking.js';
 import { Tracked } from '../usage/tracked.js';
 import {
@@ -18,6 +19,7 @@ import { takeBlock } from './blocks.js';
 import { CachingAllocator } from './caching-allocator.js';
 import { FreeRanges, Range, roomIn } from './free-ranges.js';
 import type { MemorySource } from './memory-resource.js';
+import { Quarantine } from './quarantine.js';
 import { ALLOCATOR, checkDeviceUsage, Resource } from './resource.js';
 import { allocatorOf } from './sources.js';
 import { refuseTexture } from './users-allocator.js';
@@ -124,6 +126,7 @@ class Arena extends CachingAllocator {
   readonly #slabs = new Set<Slab>();
   readonly #alignment: number;
   readonly #slabBytes: number;
+  #quarantine: Quarantine<Slab> | null = null;
 
   constructor(upstream: Allocator, slabBytes: number) {
     super(upstream);
@@ -132,6 +135,7 @@ class Arena extends CachingAllocator {
   }
 
   get largestFreeBytes(): number {
+    this.#quarantine?.drain();
     const heaps = [...this.#heaps.values()];
     return Math.max(0, ...heaps.map(({ ranges }) => ranges.largest(this.#alignment)));
   }
@@ -151,6 +155,7 @@ class Arena extends CachingAllocator {
   }
 
   trim(): void {
+    this.#quarantine?.drain();
     for (const slab of this.#slabs) this.#dropIfEmpty(slab);
   }
 
@@ -188,7 +193,8 @@ class Arena extends CachingAllocator {
     const exact = roundUp(Math.max(byteLength, 1), WORD);
     const size = wanted ? exact : roundUp(exact, alignment);
     const heap = this.#heapOf(usage);
-    const found = heap.ranges.find(size, alignment);
+    let found = heap.ranges.find(size, alignment);
+    while (!found && this.#quarantine?.freeOldest()) found = heap.ranges.find(size, alignment);
     if (found) heap.ranges.remove(found);
     const free = found ?? this.#newSlab(heap, exact, size, usage, alignment);
     if (free instanceof Refusal) return free;
@@ -200,6 +206,11 @@ class Arena extends CachingAllocator {
   }
 
   protected give(range: Range<Slab>): void {
+    if (!sanitizerHook?.quarantines || this.isClosed) return this.#free(range);
+    (this.#quarantine ??= new Quarantine(this.#free.bind(this))).add(range);
+  }
+
+  #free(range: Range<Slab>): void {
     const { slab } = range;
     const { heap } = slab;
     if (!slab.failed) heap.ranges.free(range);

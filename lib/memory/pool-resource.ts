@@ -2,6 +2,7 @@ import { MiB, roundUp, WORD } from '../core/alignment.js';
 import { checkInteger } from '../core/checks.js';
 import { checkOptions } from '../core/options.js';
 import type { GpuResource } from '../lifetime/gpu-resource.js';
+import { sanitizerHook } from '../lifetime/sanitizing.js';
 import { trackingHook } from '../lifetime/tracking.js';
 import { IdleCache, IdleLinks, keyOf, type IdleItem, type IdleKey } from '../staging/idle-cache.js';
 import type { UsageScope } from '../usage/usage-scope.js';
@@ -182,7 +183,9 @@ class Pool extends CachingAllocator {
   protected give(pooled: Pooled): void {
     const { backing, isWhole, isTexture } = pooled;
     if (isWhole) backing.tracked.vacate();
-    if (this.isClosed || !backing.reusable) return this.#giveUp(pooled);
+    // Upstream, freed memory is destroyed or is quarantined by an arena, so that a use of it shows.
+    if (this.isClosed || !backing.reusable || sanitizerHook?.quarantines)
+      return this.#giveUp(pooled);
     const buffers = this.#buffers;
     const textures = this.#textures;
     (isTexture ? textures : buffers).put(pooled);

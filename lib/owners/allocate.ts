@@ -17,6 +17,7 @@ import { defaultDeviceDelete, defaultHostDelete, isDefaultDeleter } from '../lif
 import type { Deleter } from '../lifetime/deleters.js';
 import { DeviceBuffer } from '../lifetime/device-buffer.js';
 import type { Owned } from '../lifetime/ownership.js';
+import { POISON, sanitizerHook } from '../lifetime/sanitizing.js';
 import { trackingHook } from '../lifetime/tracking.js';
 import type { Allocator, Placement } from '../memory/allocator.js';
 import { moveIn } from '../memory/blocks.js';
@@ -30,7 +31,7 @@ import { Timeline } from '../queue/timeline.js';
 import { checkSource } from '../transfer/access.js';
 import { copyRegion, fillWithValue, uploadRegion } from '../transfer/operations.js';
 import { UsageTracker } from '../usage/tracker.js';
-import { BlockControlBlock, latestTake, takeFor } from './block-control-block.js';
+import { BlockControlBlock, canPoison, latestTake, takeFor } from './block-control-block.js';
 import { BufferControlBlock } from './buffer-control-block.js';
 import { ADOPT_OPTIONS, MAKE_OPTIONS, type AdoptOptions, type MakeOptions } from './options.js';
 
@@ -84,7 +85,13 @@ export function allocate(
     try {
       // The encoder's earlier commands still use the block, so a free has to wait for it.
       if (isFromEncoder) scope!.count(allocation.tracked, true);
-      if (needsZeroing) zero(allocation, contents ? roundDown(byteLength, WORD) : 0, policy);
+      if (needsZeroing) fillFrom(allocation, contents ? roundDown(byteLength, WORD) : 0, 0, policy);
+      if (sanitizerHook) {
+        const isUninitialized = !contents && Boolean(options.uninitialized);
+        if (isUninitialized && allocator?.givesZeros === false && canPoison(device))
+          fillFrom(allocation, 0, POISON, scope && !isFromEncoder ? undefined : policy);
+        sanitizerHook.allocated(control, allocation.byteOffset, isUninitialized);
+      }
       if (mapped) writeMapped(allocation.buffer.raw, contents);
       else if (contents instanceof Region) copyInto(contents, owned.target, policy);
       else if (contents) uploadRegion(contents, owned.target, policy);
@@ -196,11 +203,16 @@ function usageOf({ staging, usage = 0 }: MakeOptions): number {
   return flags;
 }
 
-/** Zeroes from byte `first` to the end of the padding, which a binding shows to shaders. */
-function zero(allocation: Allocation, first: number, policy: Policy | undefined): void {
+/** Sets each byte from `first` to the end of the padding, which a binding shows to shaders. */
+function fillFrom(
+  allocation: Allocation,
+  first: number,
+  byte: number,
+  policy: Policy | undefined,
+): void {
   const { byteOffset, byteLength } = allocation;
   const layout = new Layout(1, byteOffset + first, roundUp(byteLength, WORD) - first);
-  if (layout.length > 0) fillWithValue(new Region(allocation, UINT8, layout), 0, policy);
+  if (layout.length > 0) fillWithValue(new Region(allocation, UINT8, layout), byte, policy);
 }
 
 function writeMapped(buffer: GPUBuffer, bytes: Uint8Array): void {

@@ -4,6 +4,7 @@ import { ControlBlock } from '../lifetime/control-block.js';
 import type { GpuResource } from '../lifetime/gpu-resource.js';
 import type { Allocator, Kind, Placement } from '../memory/allocator.js';
 import { giveBlock, takeBlock, type BlockTenant } from '../memory/blocks.js';
+import { Timeline } from '../queue/timeline.js';
 import type { Tracked } from '../usage/tracked.js';
 import type { UsageScope } from '../usage/usage-scope.js';
 
@@ -65,6 +66,14 @@ export class BlockControlBlock extends ControlBlock<GPUBuffer | GPUTexture> {
 
 /** Set by `takeFor`: whether its block is one that the encoder has used already. */
 export const latestTake = { isFromEncoder: false };
+
+/**
+ * Whether uninitialized memory can get the sanitizer's pattern now. That goes on the timeline, ahead of
+ * whatever may write the memory, unless the block is one that an encoder has used already.
+ */
+export function canPoison(device: DeviceState): boolean {
+  return !device.get(Timeline).isInCallback;
+}
 
 /** Takes a block for work that goes into a user's encoder, or with no `scope` for any work. */
 export function takeFor(

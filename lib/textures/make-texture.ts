@@ -2,13 +2,19 @@ import { checkOptions } from '../core/options.js';
 import { defaultDeviceDelete } from '../lifetime/deleters.js';
 import type { ControlBlock } from '../lifetime/control-block.js';
 import { DeviceTexture } from '../lifetime/device-texture.js';
+import { sanitizerHook } from '../lifetime/sanitizing.js';
 import { callSite, trackingHook } from '../lifetime/tracking.js';
 import { DeviceState } from '../device/device-state.js';
 import type { Allocator } from '../memory/allocator.js';
 import { moveIn } from '../memory/blocks.js';
 import type { MemorySource } from '../memory/memory-resource.js';
 import { resourceAllocatorOf } from '../memory/sources.js';
-import { BlockControlBlock, latestTake, takeFor } from '../owners/block-control-block.js';
+import {
+  BlockControlBlock,
+  canPoison,
+  latestTake,
+  takeFor,
+} from '../owners/block-control-block.js';
 import { HandleControlBlock } from '../owners/handle-control-block.js';
 import { UniqueHandle } from '../owners/handles.js';
 import { newOwner } from '../owners/owner.js';
@@ -18,6 +24,7 @@ import { executorOf, type Policy } from '../queue/policy.js';
 import { clock, Tracked, WHOLE } from '../usage/tracked.js';
 import { UsageTracker } from '../usage/tracker.js';
 import { checkDescriptor, type CheckedDescriptor } from './descriptor.js';
+import { poisonTexture } from './poison-texture.js';
 import { zeroTexture } from './zero-texture.js';
 import { roundUp, WORD } from '../core/alignment.js';
 
@@ -78,6 +85,11 @@ export function makeTexture(
       // The encoder's earlier commands still use the texture, so a free has to wait for it.
       if (isFromEncoder) executor.scope!.count(control.tracked!, true);
       if (needsZeroing) zeroTexture(executor, control, texture);
+      if (sanitizerHook && uninitialized && allocator?.givesZeros === false && canPoison(device)) {
+        const isAhead = executor.scope !== null && !isFromEncoder;
+        poisonTexture(isAhead ? executorOf(undefined, device) : executor, control, texture);
+      }
+      sanitizerHook?.allocated(control, 0, uninitialized);
     } catch (error) {
       control.free(stack);
       throw error;

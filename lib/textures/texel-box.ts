@@ -17,6 +17,7 @@ import type { ControlBlock } from '../lifetime/control-block.js';
 import { DeviceTexture, textureHazards } from '../lifetime/device-texture.js';
 import type { Executor } from '../queue/command-target.js';
 import { checkAfterFirstWrites } from '../queue/first-writes.js';
+import { sanitizerHook, type Backing } from '../lifetime/sanitizing.js';
 import type { Extent } from '../usage/access-list.js';
 import { trackedTexture } from '../usage/records.js';
 import { ORIGIN_KEYS, SIZE_KEYS, texelExtent } from '../usage/texel-extent.js';
@@ -164,7 +165,24 @@ export class TexelBox {
     this.control?.checkLive();
     if (checkNotFreed(tracked).firstWrites)
       checkAfterFirstWrites(executor, tracked, start, end, writes);
+    sanitizerHook?.accessed(this.#whole, { start, end, runs: null }, writes, executor.scope);
     return textureHazards(this.texture);
+  }
+
+  /** Tells the sanitizer that the host's bytes, repeated if they are too few, are to fill the box. */
+  noteUpload({ scope }: Executor, bytes: Uint8Array): void {
+    const { mipLevel, aspect, origin, size } = this;
+    if (!scope)
+      sanitizerHook?.uploadedTexels(
+        this.#whole,
+        { mipLevel, aspect, origin: [...origin] },
+        size,
+        bytes,
+      );
+  }
+
+  get #whole(): Backing {
+    return { device: this.device, raw: this.texture, tracked: this.tracked.resource };
   }
 
   /** The addresses of the box, or of a part of it. */

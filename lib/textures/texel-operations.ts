@@ -30,7 +30,8 @@ export function copyToTexels(
   const executor = executorOf(policy, box.device);
   if (source instanceof Uint8Array) {
     checkFills(source.length, box);
-    return run(executor, box.admit(executor, true), (to) => recordTexelUpload(to, source, box));
+    run(executor, box.admit(executor, true), (to) => recordTexelUpload(to, source, box));
+    return box.noteUpload(executor, source);
   }
   if (source.device !== box.device) refuseTwoDevices(source, box);
   checkFills(source.layout.byteLength, box);
@@ -81,6 +82,7 @@ export function fillTexels(box: TexelBox, texel: Uint8Array, policy: MaybePolicy
   }
   const executor = executorOf(policy, box.device);
   run(executor, box.admit(executor, true), (to) => recordTexelFill(to, texel, box));
+  box.noteUpload(executor, texel);
 }
 
 /** Packs a box, as it is at this point of the timeline, into `bytes`, and then calls `result`. */

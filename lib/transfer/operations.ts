@@ -3,12 +3,13 @@
 
 import type { Region } from '../commands/region.js';
 import { WORD } from '../core/alignment.js';
-import type { AnyArray, ElementInfo } from '../core/element-types.js';
+import { constructorOf, type AnyArray, type ElementInfo } from '../core/element-types.js';
 import { fail, named } from '../core/errors.js';
 import { checkScalar } from '../core/host-data.js';
 import { overlapInPart } from '../core/layout.js';
 import { launchRange } from '../kernels/launch.js';
 import { isRange } from '../kernels/ranges.js';
+import { sanitizerHook } from '../lifetime/sanitizing.js';
 import { run, type Operation } from '../queue/command-target.js';
 import { executorOf, type Policy } from '../queue/policy.js';
 import { checkDestination, checkSource } from './access.js';
@@ -69,12 +70,20 @@ export function uploadRegion(data: AnyArray, destination: Region, policy: MaybeP
   } finally {
     executor.end();
   }
+  if (sanitizerHook) noteUpload(destination.slice(0, byteLength / type.size), data, policy);
 }
 
 function uploadAnyRegion(data: AnyArray, destination: Region, policy: MaybePolicy): void {
   const written = startOf(destination, data.byteLength / destination.type.size);
   checkDestination(written);
   perform(null, written, policy, (target) => recordUpload(target, data, written));
+  if (sanitizerHook) noteUpload(written, data, policy);
+}
+
+/** Work on the timeline runs ahead of every open encoder, as a write through the queue does. */
+function noteUpload(written: Region, bytes: ArrayBufferView, policy: MaybePolicy): void {
+  const { device, buffer, layout } = written;
+  if (!executorOf(policy, device).scope) sanitizerHook?.uploaded(buffer, layout, bytes);
 }
 
 /** Whether a range can write this many bytes at the start of a region, with nothing more to check. */
@@ -97,6 +106,8 @@ export function fillWithValue(destination: Region, value: unknown, policy: Maybe
   } finally {
     executor.end();
   }
+  if (sanitizerHook)
+    noteUpload(destination, new (constructorOf(destination.type))(1).fill(scalar), policy);
 }
 
 export function fillWithPattern(
@@ -107,6 +118,7 @@ export function fillWithPattern(
   checkPattern(pattern, destination.layout.byteLength, destination.label);
   checkDestination(destination);
   perform(null, destination, policy, (target) => recordPatternFill(target, pattern, destination));
+  if (sanitizerHook) noteUpload(destination, pattern, policy);
 }
 
 /** Exchanges `a` with the start of `whole`. */

@@ -125,6 +125,7 @@ export function observePass(pass: object, recording: Recording): void {
   recording.scope.isPassOpen = true;
   setRecord(pass, recording);
   passes.install(pass);
+  recording.scope.listener?.drawingBegan(pass, recording.scope);
 }
 
 /** What hangs off a bundle. It keeps the recording, and with that the scope open, while the bundle lives. */

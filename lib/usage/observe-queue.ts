@@ -76,24 +76,32 @@ export function queueWrappers(tracker: UsageTracker): Wrappers {
     );
   }
 
+  /** Tells the listener of each call that succeeds. */
+  const telling = (name: 'writeTexture' | 'copyExternalImageToTexture', method: Method): Method =>
+    function (...args) {
+      method.apply(this, args);
+      tracker.listener?.[name](args);
+    };
+
   return {
     writeBuffer: (original) =>
       function (...args) {
         const buffer = recordOf(args[0]);
-        if (buffer instanceof TrackedBuffer && buffer.isKnownToLibrary)
-          return writeBuffer(this, original, buffer, args);
-        // The pending work can use a buffer that the library has never seen only through a user's pass.
-        if (
-          buffer instanceof TrackedBuffer
-            ? tracker.timeline?.uses(buffer)
-            : tracker.timeline?.isBlind
-        ) {
-          tracker.timeline!.flush();
+        const isTracked = buffer instanceof TrackedBuffer;
+        if (isTracked && buffer.isKnownToLibrary) {
+          writeBuffer(this, original, buffer, args);
+        } else {
+          const { timeline } = tracker;
+          // The pending work can use a buffer that the library has never seen only through a user's pass.
+          if (isTracked ? timeline?.uses(buffer) : timeline?.isBlind) timeline!.flush();
+          original.apply(this, args);
         }
-        return original.apply(this, args);
+        tracker.listener?.writeBuffer(args);
       },
-    writeTexture: (original) => GUARDS.GPUQueue.writeTexture(writeTexels(0, 3)(original)),
-    copyExternalImageToTexture: writeTexels(1, 2),
+    writeTexture: (original) =>
+      telling('writeTexture', GUARDS.GPUQueue.writeTexture(writeTexels(0, 3)(original))),
+    copyExternalImageToTexture: (original) =>
+      telling('copyExternalImageToTexture', writeTexels(1, 2)(original)),
     onSubmittedWorkDone: (original) =>
       function (...args) {
         tracker.timeline?.flush();
@@ -109,6 +117,7 @@ export function queueWrappers(tracker: UsageTracker): Wrappers {
         try {
           tracker.timeline?.flush();
           tracker.beforeUserSubmit?.();
+          tracker.listener?.submitting(scopes);
           const result = original.call(this, all as never);
           scopes.forEach((scope, at) => {
             tracker.timeline?.userSubmitted(scope?.journal ?? [], scope?.blindUntil ?? clock.now);

@@ -133,6 +133,7 @@ export class Observer {
     const scope = new UsageScope(this.#tracker, kind, label);
     const recording = new Recording(encoder, scope, this.#since);
     interceptorOf(scope).install(encoder);
+    if (kind === 'render bundle') scope.listener?.drawingBegan(encoder, scope);
     this.#open.set(scope, new WeakRef(recording));
     return recording;
   }

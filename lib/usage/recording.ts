@@ -35,6 +35,7 @@ export class Recording {
     this.recorder?.flush();
     this.scope.startCommand();
     this.scope.add(uses);
+    this.scope.listener?.command(this.scope, uses);
   }
 }
 

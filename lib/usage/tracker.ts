@@ -2,6 +2,7 @@ import { GpuPtrError, named } from '../core/errors.js';
 import { errorReports } from '../core/reports.js';
 import type { DeviceState } from '../device/device-state.js';
 import type { Extent } from './access-list.js';
+import type { UsageListener } from './listener.js';
 import { PendingFrees } from './pending-frees.js';
 import { ScopeQueue } from './scope-queue.js';
 import { TrackedBuffer } from './tracked-buffer.js';
@@ -40,6 +41,7 @@ export class UsageTracker {
   /** While there is one, calls with no policy are gathered. */
   attachments = 0;
   // The layers above listen to these events.
+  listener: UsageListener | null = null;
   onScopeClosed: ((scope: UsageScope) => void) | null = null;
   onBlockFreed: (() => void) | null = null;
   beforeUserSubmit: (() => void) | null = null;

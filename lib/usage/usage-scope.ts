@@ -1,6 +1,7 @@
 import { fail, named } from '../core/errors.js';
 import { unwatch, type Watcher } from '../core/finalizer.js';
 import type { AccessList } from './access-list.js';
+import { staleUses, type UsageListener } from './listener.js';
 import type { Place } from './scope-queue.js';
 import type { TrackedBuffer } from './tracked-buffer.js';
 import { HAS_UNKNOWN_VIEWS, READ, type Tracked, type Use } from './tracked.js';
@@ -53,6 +54,10 @@ export class UsageScope implements Watcher {
   /** Its name in an error. */
   get name(): string {
     return `the ${this.kind} ${named(this.label)}`;
+  }
+
+  get listener(): UsageListener | null {
+    return this.#tracker.listener;
   }
 
   /** Call it before the uses of each command or pass. */
@@ -185,6 +190,7 @@ function refuseStale(
   { tracked, binding }: Pick<Use, 'tracked' | 'binding'>,
   through?: { readonly label: string },
 ): never {
+  staleUses.listener?.(tracked);
   const place = binding < 0 ? '' : `Binding ${binding} of `;
   const where = through ? `${place}${named(through.label)} is stale. ` : '';
   const remedy = through
