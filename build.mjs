@@ -25,11 +25,12 @@ if (existsSync(STAMP) && readFileSync(STAMP, 'utf8') === inputs) process.exit();
 
 rmSync('dist', { recursive: true, force: true });
 tsc();
-chmodSync('dist/cjs/node/cli.js', 0o755);
+chmodSync('dist/cjs/cli/main.js', 0o755);
 
 // The types are checked by now, so this need not load those of the DOM and of the dependencies.
 const unchecked = '--declaration false --noCheck --noResolve --lib ES5';
 tsc(`--outDir dist/esm --module ES2022 ${unchecked}`.split(' '));
+rmSync('dist/esm/cli', { recursive: true });
 rmSync('dist/esm/eslint', { recursive: true });
 rmSync('dist/esm/node', { recursive: true });
 rmSync('dist/esm/testing/jest.js');

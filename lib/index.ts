@@ -80,7 +80,7 @@ export type { Deleter, Destroyable } from './lifetime/deleters.js';
 export { BufferUsage } from './core/buffer-usage.js';
 export type { Scoped } from './core/disposal.js';
 export type { ElementOf, ElementType, TypedArray } from './core/element-types.js';
-export { GpuPtrError, type ErrorCode, type Leak } from './core/errors.js';
+export { GpuPtrError, type ErrorCode, type Finding, type Leak } from './core/errors.js';
 export type { HostData, RawBytes } from './core/host-data.js';
 export { onError, onLeak } from './core/reports.js';
 export { CrossSystem, deviceSystem, hostSystem, System } from './core/systems.js';

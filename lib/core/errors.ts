@@ -10,7 +10,9 @@ export type ErrorCode =
   | 'aborted'
   | 'source-error'
   | 'no-adapter'
-  | 'leak';
+  | 'leak'
+  | 'misuse'
+  | 'churn';
 
 /** GPU memory that nobody freed, or something that holds on to it. */
 export interface Leak {
@@ -25,22 +27,49 @@ export interface Leak {
   readonly stack: string;
 }
 
+/** A lifetime bug that `sanitize` or `checkChurn` has found. */
+export interface Finding {
+  readonly kind: 'use-after-free' | 'overwritten' | 'uninitialized' | 'churn';
+  /** What it happened to, such as `'buffer'`, `'texture'` or `'bind group'`. */
+  readonly resource: string;
+  /** The label of that, or the empty string. */
+  readonly label: string;
+  /** How often it happened. */
+  readonly count: number;
+  /** A stack for each event of its story that is known, the caller's frame first. */
+  readonly stacks: {
+    readonly used?: string;
+    readonly freed?: string;
+    /** The submit of a command that was recorded before the free. */
+    readonly submitted?: string;
+    /** The write that a command was meant to get, and the one that replaced it. */
+    readonly written?: string;
+    readonly overwritten?: string;
+    readonly made?: string;
+  };
+  /** WebGPU's message, if only that told of it. */
+  readonly cause?: string;
+}
+
 /** The class of every error that the library throws or rejects with. */
 export class GpuPtrError extends Error {
   override readonly name = 'GpuPtrError';
   readonly code: ErrorCode;
   /** What a leak check found. Present when `code` is `'leak'`. */
   declare readonly leaks?: readonly Leak[];
+  /** What a lifetime check found. Present when `code` is `'misuse'` or `'churn'`. */
+  declare readonly findings?: readonly Finding[];
 
   constructor(
     code: ErrorCode,
     message: string,
-    options?: { cause?: unknown; leaks?: readonly Leak[] },
+    options?: { cause?: unknown; leaks?: readonly Leak[]; findings?: readonly Finding[] },
   ) {
     super(message, options);
     this.code = code;
     // Not enumerable, or a runner would print thousands of stacks under the short report.
     if (options?.leaks) Object.defineProperty(this, 'leaks', { value: options.leaks });
+    if (options?.findings) Object.defineProperty(this, 'findings', { value: options.findings });
   }
 }
 

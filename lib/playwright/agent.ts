@@ -10,13 +10,16 @@ import {
   type Memory,
 } from '../testing/tracker/ledger.js';
 import { followLibraryMemory } from '../testing/tracker/library-memory.js';
+import { AgentChecks } from './agent-checks.js';
 import { AGENT, BINDING, type Agent, type AllocationRecord } from './protocol.js';
-import type { LibraryEvent, MemoryEvent, MemoryRecord, Message } from './protocol.js';
+import type { LibraryEvent, MemoryEvent, MemoryRecord, Message, Modes } from './protocol.js';
 
 /** A ledger that passes its events on, and keeps no history of its own. */
 class ReportingLedger extends Ledger implements Agent {
   deviceRecords: Iterable<DeviceRecord> = [];
   hasSharedWorker = false;
+  /** Null in a document that has no WebGPU. */
+  checks: AgentChecks | null = null;
   readonly libraryEvents: LibraryEvent[] = [];
   readonly #ids = new WeakMap<Memory, number>();
   #lastId = 0;
@@ -46,11 +49,21 @@ class ReportingLedger extends Ledger implements Agent {
     if (this.#isScheduled) return;
     this.#isScheduled = true;
     // A message fails when the test has closed the page, and that is no error of the app's.
-    this.#sent = this.#sent.then(() => this.#send(false)).catch(() => {});
+    this.#sent = this.#sent.then(() => this.#send(false, false)).catch(() => {});
   }
 
-  async sendSnapshot(): Promise<void> {
-    const sending = this.#sent.then(() => this.#send(true));
+  /** Settles when the messages so far have been answered. */
+  get answered(): Promise<unknown> {
+    return this.#sent;
+  }
+
+  async setModes(modes: Modes): Promise<void> {
+    await this.checks?.setModes(modes);
+  }
+
+  async sendSnapshot(endsRound: boolean): Promise<void> {
+    await this.checks?.errorsReported();
+    const sending = this.#sent.then(() => this.#send(true, endsRound));
     this.#sent = sending.catch(() => {});
     await sending;
   }
@@ -60,7 +73,9 @@ class ReportingLedger extends Ledger implements Agent {
     this.sendSoon();
   }
 
-  #send(withSnapshot: boolean): Promise<void> {
+  async #send(withSnapshot: boolean, endsRound: boolean): Promise<void> {
+    const { checks } = this;
+    const abandoned = (endsRound && checks?.endRound()) || [];
     const allocations = withSnapshot
       ? [...this.unfreed(), ...this.kept()].map((allocation) => this.#allocationRecord(allocation))
       : null;
@@ -68,19 +83,21 @@ class ReportingLedger extends Ledger implements Agent {
       isFirst: this.#isFirst,
       hasWebGpu: hasWebGpu(),
       hasDevice: this.devices.size > 0,
+      hasSubmitted: checks?.hasSubmitted ?? false,
       health: healthOf(this.deviceRecords),
       hasOutsideWorker: this.hasSharedWorker || hasServiceWorker(),
       stacks: [...this.#stacks.keys()],
       events: this.#events,
       libraryEvents: this.libraryEvents.splice(0),
-      snapshot: allocations && { lastSerial: OwnerRecord.count, allocations },
+      sightings: checks?.drain() ?? [],
+      snapshot: allocations && { lastSerial: OwnerRecord.count, allocations, abandoned },
     };
     this.#stacks = new Map();
     this.#events = [];
     this.#isFirst = this.#isScheduled = false;
     // Playwright passes one string much faster than it does many objects.
-    const report = Reflect.get(globalThis, BINDING) as (json: string) => Promise<void>;
-    return report(JSON.stringify(message));
+    const report = Reflect.get(globalThis, BINDING) as (json: string) => Promise<Modes>;
+    await this.setModes(await report(JSON.stringify(message)));
   }
 
   #allocationRecord({ owner, memory }: LiveAllocation): AllocationRecord {
@@ -126,6 +143,8 @@ export function startAgent(): void {
   if (!hasWebGpu()) return;
   // It is strict because a later check may be. The others leave out what only that would count.
   ledger.deviceRecords = new Check({ device: 'all', strict: true }, ledger).devices;
+  ledger.checks = new AgentChecks(() => ledger.sendSoon());
+  ledger.checks.delayDevices(ledger.answered);
   followLibraryMemory((series, change) => {
     ledger.libraryEvents.push([now(), series, change]);
     ledger.sendSoon();

@@ -1,5 +1,5 @@
 /**
- * Leak checks for an unchanged app, driven by Playwright.
+ * Leak checks and lifetime checks for an unchanged app, driven by Playwright.
  * @module gpu-ptr/playwright
  */
 

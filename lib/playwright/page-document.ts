@@ -1,6 +1,7 @@
 // Node's picture of one document in a watched page. It turns the agent's records back into those
 // of a ledger, with mapped stacks, so that a page's reports are made by the same code as any other.
 
+import type { Sighting } from '../testing/sanitizer/tally.js';
 import type { DeviceHealth } from '../testing/tracker/devices.js';
 import {
   liveAllocation,
@@ -9,6 +10,7 @@ import {
   type LiveAllocation,
 } from '../testing/tracker/ledger.js';
 import { IDLE, SCRATCH } from '../testing/tracker/memory-profile.js';
+import type { AbandonedBuffer } from '../testing/usage/buffers-in-use.js';
 import type { LibraryEvent, MemoryRecord, Message, Snapshot } from './protocol.js';
 import { StackMapper, type Load } from './source-maps.js';
 
@@ -22,6 +24,7 @@ export class PageDocument {
   health: DeviceHealth = { working: 0, losses: [] };
   /** What the latest snapshot held. An owner or a memory is the same object in each snapshot. */
   allocations: readonly LiveAllocation[] = [];
+  abandoned: readonly AbandonedBuffer[] = [];
   /** The page's serial of the last owner that was made before the latest snapshot. */
   lastSerial = 0;
   readonly #mapper: StackMapper;
@@ -39,8 +42,8 @@ export class PageDocument {
     this.#onLibrary = onLibrary;
   }
 
-  /** Messages have to be given one at a time, in the order they were sent. */
-  async receive(message: Message): Promise<void> {
+  /** Messages have to be given one at a time, in the order they were sent. It gives their sightings. */
+  async receive(message: Message): Promise<Sighting[]> {
     const { hasWebGpu, hasDevice, stacks, events, libraryEvents, snapshot } = message;
     this.hasWebGpu = hasWebGpu;
     this.hasOutsideWorker = message.hasOutsideWorker;
@@ -58,7 +61,11 @@ export class PageDocument {
       }
     }
     for (const event of libraryEvents) this.#changeLibrary(event);
-    if (snapshot) this.#takeSnapshot(snapshot, mapped);
+    if (snapshot) {
+      this.#takeSnapshot(snapshot, mapped);
+      this.abandoned = await Promise.all(snapshot.abandoned.map((each) => this.#mapBuffer(each)));
+    }
+    return Promise.all(message.sightings.map((each) => this.#mapSighting(each)));
   }
 
   /** The allocations whose owners were made after the one with this serial. */
@@ -75,6 +82,18 @@ export class PageDocument {
       if (bytes > 0) this.#changeLibrary([time, series, -bytes]);
     }
     this.allocations = [];
+  }
+
+  async #mapBuffer(buffer: AbandonedBuffer): Promise<AbandonedBuffer> {
+    const [stack, writtenAt] = [this.#mapper.map(buffer.stack), this.#mapper.map(buffer.writtenAt)];
+    return { ...buffer, stack: await stack, writtenAt: await writtenAt };
+  }
+
+  async #mapSighting(sighting: Sighting): Promise<Sighting> {
+    const stacks = Object.entries(sighting.stacks).map(
+      async ([event, stack]) => [event, await this.#mapper.map(stack)] as const,
+    );
+    return { ...sighting, stacks: Object.fromEntries(await Promise.all(stacks)) };
   }
 
   #changeLibrary(event: LibraryEvent): void {

@@ -4,11 +4,19 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Frame, Page } from 'playwright-core';
+import type { Sighting } from '../testing/sanitizer/tally.js';
 import type { DeviceHealth } from '../testing/tracker/devices.js';
 import { Ledger, type Memory } from '../testing/tracker/ledger.js';
 import { loadText } from './load-text.js';
 import { PageDocument } from './page-document.js';
-import { AGENT, BINDING, type LibraryEvent, type Message } from './protocol.js';
+import {
+  AGENT,
+  BINDING,
+  type LibraryEvent,
+  type Message,
+  type Mode,
+  type Modes,
+} from './protocol.js';
 
 /** How often a snapshot is tried while navigations keep interrupting it. */
 const MAX_ATTEMPTS = 5;
@@ -18,12 +26,23 @@ const MAX_FRAME_WAIT_MS = 1000;
 const TWO_FRAMES =
   'new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))';
 
+interface RunningCheck {
+  readonly mode: Mode;
+  readonly onSighting: (sighting: Sighting) => void;
+  isEnding: boolean;
+}
+
 export class PageMirror {
   /** The ledgers that count the page's memory. */
   readonly #ledgers = new Set<Ledger>();
   readonly #documents = new Map<Frame, PageDocument>();
   /** How many documents have gone that had a device. */
   pastDevices = 0;
+  /** Whether any document has submitted work while it was sanitized. */
+  hasSubmitted = false;
+  /** The checks that are running, each with what it wants to be told. */
+  readonly #checks = new Set<RunningCheck>();
+  #modes: Modes = { version: 0, wanted: [] };
   /** The time of the event that is being entered in the ledgers. */
   #time = 0;
   /** Settles when every message so far has been entered. */
@@ -50,6 +69,7 @@ export class PageMirror {
     const bundle = await readFile(join(__dirname, 'agent.bundle.js'), 'utf8');
     await page.exposeBinding(BINDING, ({ frame }, json: string) => {
       this.#inTurn(() => this.#receive(frame, JSON.parse(json) as Message));
+      return this.#modes;
     });
     await page.addInitScript(`(() => {\n${bundle}\nagent.startAgent();\n})();`);
     page.on('framedetached', (frame) => this.#inTurn(() => this.#endDocument(frame)));
@@ -68,15 +88,48 @@ export class PageMirror {
     ledger.close();
   }
 
+  /**
+   * Has every document, and each that loads meanwhile, do what a check needs. It gives the function that
+   * ends that, which resolves once `onSighting` has been told all.
+   */
+  async startMode(
+    mode: Mode,
+    onSighting: (sighting: Sighting) => void = () => {},
+  ): Promise<() => Promise<void>> {
+    const check = { mode, onSighting, isEnding: false };
+    this.#checks.add(check);
+    await this.#sendModes();
+    return async () => {
+      try {
+        await this.#waitForFrame();
+        check.isEnding = true;
+        await this.#sendModes();
+        await this.update();
+      } finally {
+        this.#checks.delete(check);
+      }
+    };
+  }
+
+  async #sendModes(): Promise<void> {
+    const checks = [...this.#checks].filter(({ isEnding }) => !isEnding);
+    this.#modes = { version: this.#modes.version + 1, wanted: checks.map(({ mode }) => mode) };
+    const call = `globalThis.${AGENT}?.setModes(${JSON.stringify(this.#modes)})`;
+    await this.#received;
+    const frames = [...this.#documents].filter(([, { hasWebGpu }]) => hasWebGpu);
+    // A document that takes the place of one of these asks for the modes by itself.
+    await Promise.all(frames.map(([frame]) => frame.evaluate(call).catch(() => {})));
+  }
+
   /** Brings each document's allocations up to date, once the app has finished the frame it is in. */
-  async update(): Promise<void> {
+  async update(endsRound = false): Promise<void> {
     await this.#waitForFrame();
-    await this.#snapshot(this.page.mainFrame());
+    await this.#snapshot(this.page.mainFrame(), endsRound);
     await this.#received;
     const others = [...this.#documents].filter(
       ([frame, { hasDevice }]) => hasDevice && frame !== this.page.mainFrame(),
     );
-    await Promise.all(others.map(([frame]) => this.#snapshot(frame)));
+    await Promise.all(others.map(([frame]) => this.#snapshot(frame, endsRound)));
     await this.#received;
     this.#time = now();
   }
@@ -92,10 +145,10 @@ export class PageMirror {
     waiting.abort();
   }
 
-  async #snapshot(frame: Frame): Promise<void> {
+  async #snapshot(frame: Frame, endsRound: boolean): Promise<void> {
     for (let attempt = 1; ; attempt++) {
       try {
-        return await frame.evaluate(`globalThis.${AGENT}?.sendSnapshot()`);
+        return await frame.evaluate(`globalThis.${AGENT}?.sendSnapshot(${endsRound})`);
       } catch (error) {
         if (this.page.isClosed() || attempt === MAX_ATTEMPTS) throw error;
         if (frame.isDetached()) return;
@@ -114,9 +167,13 @@ export class PageMirror {
     if (message.isFirst) {
       this.#endDocument(frame);
       const load = (url: string): Promise<string | null> => loadText(frame, url);
-      this.#documents.set(frame, new PageDocument(load, this.#enter, this.#enterLibrary));
+      this.#documents.set(frame, new PageDocument(load, this.#enterMemory, this.#enterLibrary));
     }
-    await this.#documents.get(frame)?.receive(message);
+    this.hasSubmitted ||= message.hasSubmitted;
+    for (const sighting of (await this.#documents.get(frame)?.receive(message)) ?? []) {
+      const mode = sighting.kind === 'churn' ? 'churn' : 'sanitize';
+      for (const check of this.#checks) if (check.mode === mode) check.onSighting(sighting);
+    }
   }
 
   #endDocument(frame: Frame): void {
@@ -126,7 +183,7 @@ export class PageMirror {
     if (document?.hasDevice) this.pastDevices++;
   }
 
-  readonly #enter = (memory: Memory, isLive: boolean, time: number): void => {
+  readonly #enterMemory = (memory: Memory, isLive: boolean, time: number): void => {
     this.#time = time;
     memory.countIn(isLive ? [...this.#ledgers] : []);
   };

@@ -2,18 +2,30 @@
 // each distinct stack once.
 
 import type { Leak } from '../core/errors.js';
+import type { Sighting } from '../testing/sanitizer/tally.js';
 import type { DeviceHealth } from '../testing/tracker/devices.js';
 import type { OwnerKind } from '../testing/tracker/ledger.js';
 import type { LibrarySeries } from '../testing/tracker/memory-profile.js';
+import type { AbandonedBuffer } from '../testing/usage/buffers-in-use.js';
 
-/** The name of the function, in the page, that passes a `Message` to Node. */
+/** The name of the function, in the page, that passes a `Message` to Node and gets the `Modes` back. */
 export const BINDING = '__gpuPtrReport';
 /** The name of the `Agent` in the page. */
 export const AGENT = '__gpuPtrAgent';
 
 export interface Agent {
-  /** Resolves once Node has every event so far, and a snapshot. */
-  sendSnapshot(): Promise<void>;
+  /** Resolves once Node has every event so far, and a snapshot. That may end a round of `checkGrowth`. */
+  sendSnapshot(endsRound: boolean): Promise<void>;
+  setModes(modes: Modes): Promise<void>;
+}
+
+export const MODES = ['sanitize', 'churn', 'growth'] as const;
+export type Mode = (typeof MODES)[number];
+
+/** What the checks that are running want of each document. A later version replaces an earlier one. */
+export interface Modes {
+  readonly version: number;
+  readonly wanted: readonly Mode[];
 }
 
 export interface MemoryRecord extends Omit<Leak, 'stack'> {
@@ -43,6 +55,7 @@ export interface Snapshot {
   /** The serial of the latest owner. */
   readonly lastSerial: number;
   readonly allocations: readonly AllocationRecord[];
+  readonly abandoned: readonly AbandonedBuffer[];
 }
 
 export interface Message {
@@ -50,11 +63,13 @@ export interface Message {
   readonly isFirst: boolean;
   readonly hasWebGpu: boolean;
   readonly hasDevice: boolean;
+  readonly hasSubmitted: boolean;
   readonly health: DeviceHealth;
   /** Whether it has started a shared worker, or is controlled by a service worker. */
   readonly hasOutsideWorker: boolean;
   readonly stacks: readonly string[];
   readonly events: readonly MemoryEvent[];
   readonly libraryEvents: readonly LibraryEvent[];
+  readonly sightings: readonly Sighting[];
   readonly snapshot: Snapshot | null;
 }

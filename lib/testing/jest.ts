@@ -10,11 +10,13 @@ import { responsibleAttempt, stopFollowing } from './runners/attempt.js';
 import {
   circusState,
   fileOptions,
+  fileSettings,
   followConcurrent,
   followJest,
   runLast,
   testsIn,
 } from './runners/circus.js';
+import { stopWatching } from './runners/sanitized-test.js';
 
 type Hooks = Record<'beforeAll' | 'beforeEach' | 'afterAll', (hook: () => void) => void>;
 
@@ -29,6 +31,7 @@ const fileCheck = new Check({ sees: () => !responsibleAttempt() });
 
 function endFile(): void {
   stopFollowing();
+  stopWatching();
   fileCheck.end();
   const leaks = fileOptions.reduce(notIgnored, fileCheck.ledger.unfreed());
   if (leaks.length > 0) throw leakError(leaks, 'Made outside any test, and not freed by afterAll.');
@@ -39,7 +42,10 @@ beforeAll(() => {
   runLast(root, endFile);
   for (const test of testsIn(root)) {
     if (!test.concurrent) continue;
-    followConcurrent(test, (attempt) => [{}, ...fileOptions].forEach((it) => attempt.check(it)));
+    followConcurrent(test, (attempt) => {
+      for (const options of [{}, ...fileOptions]) attempt.check(options);
+      if (fileSettings.sanitize) attempt.sanitize();
+    });
   }
 });
 beforeEach(function (this: unknown) {

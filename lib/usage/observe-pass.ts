@@ -8,7 +8,7 @@ import { HAS_UNKNOWN_VIEWS, type Use } from './tracked.js';
 import { NEXT_COMMAND } from './usage-scope.js';
 
 /** The most bytes of arguments that an indirect draw or dispatch reads, by its method. */
-const INDIRECT_BYTES = {
+export const INDIRECT_BYTES = {
   dispatchWorkgroupsIndirect: 12,
   drawIndirect: 16,
   drawIndexedIndirect: 20,

@@ -5,7 +5,7 @@ import { openDevice } from 'gpu-ptr/node';
 import { node } from '../support/child.js';
 import { device } from '../support/device.js';
 
-const CLI = 'dist/cjs/node/cli.js';
+const CLI = 'dist/cjs/cli/main.js';
 
 test("openDevice takes the adapter's and the device's options, and disposing destroys", async () => {
   const requiredLimits = { maxBufferSize: 2 ** 29 };

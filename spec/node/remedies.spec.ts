@@ -16,7 +16,7 @@ const open = (options = {}, entry = 'gpu-ptr/node') => `
 
 const setup = (...flags: string[]) => `
   process.argv = ['node', 'gpu-ptr', 'setup', ...${JSON.stringify(flags)}];
-  require('./dist/cjs/node/cli.js');`;
+  require('./dist/cjs/cli/main.js');`;
 
 /** Makes the library see only the files under `folder`. */
 const seeingOnly = (folder: string) => `{

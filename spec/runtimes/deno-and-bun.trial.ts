@@ -58,7 +58,7 @@ describe.each([
   });
 
   test('setup gives the same command, and then names the adapter', () => {
-    const setup = [...runtime, 'node_modules/gpu-ptr/dist/cjs/node/cli.js', 'setup'];
+    const setup = [...runtime, 'node_modules/gpu-ptr/dist/cjs/cli/main.js', 'setup'];
     expect(afterFollowing(run(setup, bare).stdout, bare)).toEqual(env);
     expect(run(setup, env).stdout).toMatch(/^WebGPU adapter: swiftshader/i);
   });

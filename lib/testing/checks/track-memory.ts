@@ -3,6 +3,7 @@ import type { Leak } from '../../core/errors.js';
 import { checkOptions } from '../../core/options.js';
 import { Check } from '../tracker/check.js';
 import { toHtml } from '../report/html/page.js';
+import { Tally, type Sighting } from '../sanitizer/tally.js';
 import { leakOf } from '../tracker/ledger.js';
 import { followLibraryMemory } from '../tracker/library-memory.js';
 import { checkTrackOptions, TRACK_OPTIONS, type TrackOptions } from '../tracker/options.js';
@@ -18,8 +19,19 @@ export interface MemoryTracker extends Scoped {
   live(): Leak[];
   /** Throws `leak`, with a report, unless `live()` is empty. */
   assertNoLeaks(): void;
-  /** A self-contained page: memory over time by the line that made it, and what was live when. */
+  /**
+   * A self-contained page: memory over time by the line that made it, what was live when, and what
+   * `sanitize` and `checkChurn` found meanwhile.
+   */
   toHtml(): string;
+}
+
+/** What each tracker that is open has been told by the lifetime checks. */
+const tallies = new Set<Tally>();
+
+/** @internal */
+export function showInReports(sightings: readonly Sighting[]): void {
+  for (const tally of tallies) for (const sighting of sightings) tally.add(sighting);
 }
 
 /**
@@ -41,6 +53,8 @@ export function trackMemory(options: TrackOptions = {}): MemoryTracker {
     (series, change) => ledger.profile.recordLibrary(series, change),
     options.device,
   );
+  const tally = new Tally();
+  tallies.add(tally);
   return {
     get liveBytes() {
       return ledger.liveBytes;
@@ -52,10 +66,11 @@ export function trackMemory(options: TrackOptions = {}): MemoryTracker {
     assertNoLeaks: () => assertNoLeaks(ledger),
     toHtml() {
       ledger.count(0);
-      return toHtml(ledger);
+      return toHtml(ledger, tally.list());
     },
     ...scoped(() => {
       stopFollowing();
+      tallies.delete(tally);
       check.end();
     }),
   };

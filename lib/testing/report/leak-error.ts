@@ -32,8 +32,8 @@ export function assertNoLeaks(ledger: Ledger, context?: string): void {
   if (leaks.length > 0) throw leakError(leaks, context);
 }
 
-/** The report of one leak or more. */
-export function leakError(leaks: readonly LiveAllocation[], context = ''): GpuPtrError {
+/** The report of one leak or more. `more` is a paragraph to put after them. */
+export function leakError(leaks: readonly LiveAllocation[], context = '', more = ''): GpuPtrError {
   const { count, byteLength, kinds, groups } = summarize(leaks);
   const hidden = groups.slice(MAX_GROUPS);
   const hiddenCount = hidden.reduce((sum, group) => sum + group.count, 0);
@@ -42,6 +42,7 @@ export function leakError(leaks: readonly LiveAllocation[], context = ''): GpuPt
     ...groups.slice(0, MAX_GROUPS).map(describe),
     hidden[0] &&
       `  ...and ${counted(hiddenCount, 'leak')} on ${counted(hidden.length, 'more line')}.`,
+    more,
     [...kinds].map((kind) => `${REMEDIES[kind]}\n`).join('') +
       'If one is meant to live on, pass it to ignoreLeak(), or name it in the `ignore` option.',
   ];

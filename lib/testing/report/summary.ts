@@ -57,11 +57,7 @@ function groupOf(allocations: LiveAllocation[]): Group {
     engineFrame: engineFrameOf(stack),
     count: allocations.length,
     byteLength: bytesOf(allocations),
-    labels: listOf(
-      allocations.map(({ memory }) => memory.label),
-      (label) =>
-        named(label.length > MAX_LABEL_LENGTH ? `${label.slice(0, MAX_LABEL_LENGTH)}…` : label),
-    ),
+    labels: labelList(allocations.map(({ memory }) => memory.label)),
     shape: listOf(
       allocations.map(({ memory }) => memory.shape),
       String,
@@ -69,8 +65,14 @@ function groupOf(allocations: LiveAllocation[]): Group {
   };
 }
 
+export function labelList(labels: readonly string[]): string {
+  return listOf(labels, (label) =>
+    named(label.length > MAX_LABEL_LENGTH ? `${label.slice(0, MAX_LABEL_LENGTH)}…` : label),
+  );
+}
+
 /** The first few different values, and how many more there are. */
-function listOf(values: string[], show: (value: string) => string): string {
+function listOf(values: readonly string[], show: (value: string) => string): string {
   const different = [...new Set(values)];
   const rest = different.length - MAX_LISTED;
   return (

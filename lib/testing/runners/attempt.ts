@@ -6,6 +6,7 @@ import { newStorage } from '../tracker/async-scope.js';
 import { Check, type CheckOptions } from '../tracker/check.js';
 import { notIgnored } from '../tracker/ledger.js';
 import { leakError } from '../report/leak-error.js';
+import { SanitizedTest } from './sanitized-test.js';
 
 const origins = newStorage<Attempt | undefined>();
 /** By the object that stands for the test in its runner. A subtest comes after its parent. */
@@ -15,6 +16,7 @@ const running = new Map<object, Attempt>();
 export class Attempt {
   #passed = false;
   readonly #checks: Check[] = [];
+  #sanitized: SanitizedTest | null = null;
 
   constructor(
     readonly test: object,
@@ -31,14 +33,20 @@ export class Attempt {
     this.#checks.push(new Check({ ...options, anyDevice: true, sees }));
   }
 
+  sanitize(): void {
+    this.#sanitized ??= new SanitizedTest(() => responsibleAttempt() === this);
+  }
+
   /** A test that timed out may go on allocating, and the next test is not to blame for that. */
   get answersForItsCode(): boolean {
     return this.concurrent || !this.#passed;
   }
 
-  /** The report of what would be a leak if the test ended now. */
+  /** The report of its misuse, or else of what would be a leak if the test ended now. */
   findLeak(): Error | undefined {
     try {
+      const misuse = this.#sanitized?.findMisuse(this.#checks.map(({ options }) => options));
+      if (misuse) return misuse;
       // What one check was told to ignore, another must not report.
       const leaks = this.#checks.map(({ ledger }) =>
         this.#checks.reduce((left, { options }) => notIgnored(left, options), ledger.unfreed()),
@@ -59,6 +67,7 @@ export class Attempt {
     if (running.get(this.test) === this) running.delete(this.test);
     this.#passed ||= passed;
     for (const check of this.#checks) check.end();
+    this.#sanitized?.end();
     return passed ? this.findLeak() : undefined;
   }
 }

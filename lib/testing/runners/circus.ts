@@ -35,6 +35,7 @@ export function circusState(): CircusState | undefined {
 
 /** The options of each `setupLeakChecks` outside any suite. They hold where Jest runs no hook too. */
 export const fileOptions: TrackOptions[] = [];
+export const fileSettings = { sanitize: false };
 
 /** Whether Jest is running the top level of a test file or of a setup file. */
 export function isDeclaringJestFile(): boolean {

@@ -1,12 +1,13 @@
-import { checkFunction } from '../../core/checks.js';
+import { checkFunction, wrongType } from '../../core/checks.js';
 import { checkOptions } from '../../core/options.js';
 import { Check } from '../tracker/check.js';
 import { checkTrackOptions, type TrackOptions } from '../tracker/options.js';
 import { assertNoLeaks } from '../report/leak-error.js';
 import { enter } from './attempt.js';
-import { fileOptions, followJest, isDeclaringJestFile } from './circus.js';
+import { fileOptions, fileSettings, followJest, isDeclaringJestFile } from './circus.js';
 import { followMocha } from './mocha.js';
 import { followNodeTest } from './node-test.js';
+import { SanitizedTest, watchFromNowOn } from './sanitized-test.js';
 import { followVitest } from './vitest.js';
 
 export interface LeakCheckHooks extends Omit<TrackOptions, 'device'> {
@@ -17,6 +18,11 @@ export interface LeakCheckHooks extends Omit<TrackOptions, 'device'> {
    * either for each test. The program's own count on every device.
    */
   readonly device?: TrackOptions['device'] | (() => TrackOptions['device']);
+  /**
+   * Also fails each test that misuses GPU memory on any device, as `sanitize` does. A list in `ignore`
+   * holds for its findings too.
+   */
+  readonly sanitize?: boolean | undefined;
 }
 
 /**
@@ -35,15 +41,19 @@ export interface LeakCheckHooks extends Omit<TrackOptions, 'device'> {
  */
 export function setupLeakChecks(hooks: LeakCheckHooks): void {
   checkOptions(hooks);
-  const { beforeEach, afterEach, device, raw, ignore, strict } = hooks;
+  const { beforeEach, afterEach, device, raw, ignore, strict, sanitize = false } = hooks;
   checkFunction('beforeEach', beforeEach);
   checkFunction('afterEach', afterEach);
   const others = { raw, ignore, strict };
   checkTrackOptions({ device: typeof device === 'function' ? undefined : device, ...others });
+  if (typeof sanitize !== 'boolean') wrongType('sanitize', 'a boolean', sanitize);
+  if (sanitize) watchFromNowOn();
+  if (sanitize && isDeclaringJestFile()) fileSettings.sanitize = true;
   if (isDeclaringJestFile()) fileOptions.push(others);
   enter(undefined);
   /** The checks that end in `afterEach`. Only the innermost sees a subtest's leaks. */
   const checks: Check[] = [];
+  const sanitized: SanitizedTest[] = [];
 
   // A declared parameter would be a `done` callback to Mocha, and a list of fixtures to Vitest.
   /* eslint-disable prefer-rest-params */
@@ -54,16 +64,22 @@ export function setupLeakChecks(hooks: LeakCheckHooks): void {
     // An attempt ends by itself, and fails its test if that leaks.
     const attempt =
       followVitest(context) ?? followNodeTest(context) ?? followMocha(this) ?? followJest(this);
+    if (sanitize) attempt?.sanitize();
     if (attempt) return attempt.check(options);
     const sees = (): boolean => checks.at(-1) === check;
     const check: Check = new Check({ ...options, anyDevice: true, sees });
     checks.push(check);
+    if (sanitize) sanitized.push(new SanitizedTest(sees));
   });
 
   afterEach(function (this: HookContext | undefined) {
-    const check = checks.pop();
+    const [check, test] = [checks.pop(), sanitized.pop()];
     check?.end();
-    if (check && ![this, arguments[0] as HookContext].some(saysFailed)) assertNoLeaks(check.ledger);
+    test?.end();
+    if (!check || [this, arguments[0] as HookContext].some(saysFailed)) return;
+    const misuse = test?.findMisuse([others]);
+    if (misuse) throw misuse;
+    assertNoLeaks(check.ledger);
   });
   /* eslint-enable prefer-rest-params */
 }

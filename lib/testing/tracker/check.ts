@@ -9,7 +9,13 @@ import { stackAbove } from '../stacks/capture.js';
 import { history, isMadeInPackage } from '../stacks/frames.js';
 import { currentScope, type Scope } from './async-scope.js';
 import { installHook, removeHook } from './copies.js';
-import { watchAdapters, watchAllDevices, watchDevice, webGpuClasses } from './device-methods.js';
+import {
+  classesOrFail,
+  watchAdapters,
+  watchAllDevices,
+  watchDevice,
+  webGpuClasses,
+} from './device-methods.js';
 import { assertNoLoss, DeviceRecord, healthOf } from './devices.js';
 import { Ledger, Memory, OwnerRecord } from './ledger.js';
 import { cachesChanged } from './library-memory.js';
@@ -23,14 +29,16 @@ export interface CheckOptions extends TrackOptions {
   readonly sees?: (scope: Scope) => boolean;
   /** Comes before each allocation that it sees, and may fail it by throwing. */
   readonly allocating?: (label: string, byteLength: number) => void;
+  /** Is called for each device that it is given or told of. */
+  readonly onDevice?: (device: GPUDevice) => void;
+  /** Is called for each raw resource that any check's wrappers see made. */
+  readonly onCreated?: (raw: Raw, device: GPUDevice, stack: () => string) => void;
 }
 
 const running = new Set<Check>();
 
 /** Keeps a ledger from now until `end`. */
 export class Check {
-  /** The devices that it watches and knows of. */
-  readonly devices = new Set<DeviceRecord>();
   readonly #watchesEveryDevice: boolean;
   readonly #unwatch: (() => void)[] = [];
   #hasClasses = false;
@@ -39,10 +47,12 @@ export class Check {
   constructor(
     readonly options: CheckOptions,
     readonly ledger = new Ledger(options.ignore),
+    /** The devices that it watches and knows of. */
+    readonly devices = new Set<DeviceRecord>(),
   ) {
     const { device, raw = true } = checkTrackOptions(options);
     this.#watchesEveryDevice = raw && (typeof device !== 'object' || options.anyDevice === true);
-    if (device === 'all' && !webGpuClasses()) fail('usage', NO_WEBGPU);
+    if (device === 'all') classesOrFail();
     this.#watchClasses();
     if (raw && typeof device === 'object') this.#watch(device);
     for (const opened of announcedDevices()) this.offer(opened);
@@ -94,12 +104,9 @@ export class Check {
   #watch(device: GPUDevice): void {
     this.#unwatch.push(watchDevice(device, created));
     this.devices.add(DeviceRecord.of(device));
+    this.options.onDevice?.(device);
   }
 }
-
-const NO_WEBGPU =
-  'Cannot watch all devices: there is no WebGPU here. In Node, first await installGpu() or ' +
-  'openDevice() from gpu-ptr/node. In a browser, use a secure context.';
 
 const TOO_LATE =
   'WebGPU was loaded during the check, which therefore saw no raw resource. Load it first, or ' +
@@ -124,7 +131,10 @@ function ledgersOf(checks: readonly Check[]): Ledger[] {
 
 function created(raw: Raw, device: GPUDevice, entry: EntryPoint): void {
   const checks = countingHere().filter((check) => check.countsRaw(device, false));
-  if (checks.length > 0) followFor(checks, raw, device, stackAbove(entry));
+  let captured: string | undefined;
+  const stack = (): string => (captured ??= stackAbove(entry));
+  if (checks.length > 0) followFor(checks, raw, device, stack());
+  for (const { options } of running) options.onCreated?.(raw, device, stack);
 }
 
 function followFor(checks: Check[], raw: Raw, device: GPUDevice, stack: string): void {

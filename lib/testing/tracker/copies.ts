@@ -2,6 +2,7 @@
 // has two when an app bundles one and its checker another. Each marks its own buffers, so that they
 // are never taken for raw ones, and only through its hook are its owners seen.
 
+import type { SanitizerHook } from '../../lifetime/sanitizing.js';
 import { copies, thisCopy, type LibraryCopy, type TrackingHook } from '../../lifetime/tracking.js';
 
 /** Set while the hook is also wanted by the copies that have yet to load. */
@@ -21,6 +22,30 @@ export function removeHook(hook: TrackingHook): void {
   for (const copy of copies.loaded) {
     if (copy.hooks.delete(hook)) copy.setHook(combined(copy.hooks));
   }
+}
+
+/** Passes `hook` the events of every copy, and gives the function that stops that. */
+export function installSanitizer(hook: SanitizerHook): () => void {
+  const update = ({ sanitizers, setSanitizer }: LibraryCopy): void =>
+    setSanitizer(sanitizers.size === 0 ? null : [...sanitizers].reduce(bothSanitizers));
+  const install = (copy: LibraryCopy): void => (copy.sanitizers.add(hook), update(copy));
+  copies.loaded.forEach(install);
+  copies.listeners.add(install);
+  return () => {
+    copies.listeners.delete(install);
+    for (const copy of copies.loaded) if (copy.sanitizers.delete(hook)) update(copy);
+  };
+}
+
+/** A page has two if its own code calls `sanitize` while Playwright does. */
+function bothSanitizers(first: SanitizerHook, second: SanitizerHook): SanitizerHook {
+  return new Proxy(first, {
+    get: (_, name: keyof SanitizerHook) =>
+      name === 'quarantines'
+        ? first.quarantines && second.quarantines
+        : (...args: unknown[]) =>
+            [first, second].forEach((hook) => void Reflect.apply(hook[name], hook, args)),
+  });
 }
 
 function combined(hooks: ReadonlySet<TrackingHook>): TrackingHook | null {

@@ -2,6 +2,7 @@
 // watched by wrapping their class, and a single one by wrapping the object. Checks share the wrappers,
 // and the last to let go puts the methods back.
 
+import { fail } from '../../core/errors.js';
 import { MADE_BY_LIBRARY } from '../../lifetime/gpu-resource.js';
 import { patch, type Method } from '../../device/patch.js';
 import type { EntryPoint } from '../../lifetime/tracking.js';
@@ -17,6 +18,11 @@ export type OnCreated = (raw: Raw, device: GPUDevice, entry: EntryPoint) => void
 export interface WebGpuClasses {
   readonly GPUDevice: { readonly prototype: GPUDevice };
   readonly GPUAdapter: { readonly prototype: GPUAdapter };
+  readonly GPUQueue: { readonly prototype: GPUQueue };
+  readonly GPUBuffer: { readonly prototype: GPUBuffer };
+  readonly GPUTexture: { readonly prototype: GPUTexture };
+  readonly GPUQuerySet: { readonly prototype: GPUQuerySet };
+  readonly GPUCanvasContext?: { readonly prototype: GPUCanvasContext };
 }
 
 const CREATORS = ['createBuffer', 'createTexture', 'createQuerySet'];
@@ -30,6 +36,15 @@ export function webGpuClasses(): WebGpuClasses | undefined {
   const dawn = Object.keys(loaded).find((path) => path.endsWith('dawn.node'));
   return dawn ? (loaded[dawn]!.exports as { globals?: WebGpuClasses }).globals : undefined;
 }
+
+/** As `webGpuClasses`, but throws `usage` where there is no WebGPU. */
+export function classesOrFail(): WebGpuClasses {
+  return webGpuClasses() ?? fail('usage', NO_WEBGPU);
+}
+
+const NO_WEBGPU =
+  'Cannot watch all devices: there is no WebGPU here. In Node, first await installGpu() or ' +
+  'openDevice() from gpu-ptr/node. In a browser, use a secure context.';
 
 /** Each of these gives the function that lets go of the wrappers. */
 export function watchAllDevices({ GPUDevice }: WebGpuClasses, created: OnCreated): () => void {

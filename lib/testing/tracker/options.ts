@@ -48,11 +48,15 @@ export function checkTrackOptions({ device, raw, ignore, strict }: TrackOptions)
   return { device, raw, ignore, strict };
 }
 
+/** @internal */
+export type Ignore<T> =
+  readonly (string | RegExp | { readonly frame: string | RegExp })[] | ((subject: T) => boolean);
+
 /** @internal `stack` has every frame that was captured, where the leak has only the user's. */
-export function isIgnored(
-  leak: Leak,
+export function isIgnored<T extends { readonly label: string }>(
+  leak: T,
   stack: string,
-  ignore: NonNullable<TrackOptions['ignore']>,
+  ignore: Ignore<T>,
 ): boolean {
   if (typeof ignore === 'function') return ignore(leak);
   // Unlike `test`, `search` does not depend on where a global pattern last matched.

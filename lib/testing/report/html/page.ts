@@ -3,10 +3,12 @@
 
 import type { Leak } from '../../../core/errors.js';
 import { chart, type Band } from './chart.js';
+import { misuseSection, wasteSections } from './findings.js';
 import { Sites, type Moments } from './sites.js';
 import { COLORS, STYLE } from './style.js';
 import { tables } from './tables.js';
 import { asText } from './text.js';
+import { merged, type Sighting } from '../../sanitizer/tally.js';
 import type { Ledger } from '../../tracker/ledger.js';
 import { IDLE, SCRATCH, type MemoryProfile } from '../../tracker/memory-profile.js';
 import { formatBytes } from '../summary.js';
@@ -14,8 +16,12 @@ import { formatBytes } from '../summary.js';
 const USERS_HEIGHT = 200;
 const LIBRARY_HEIGHT = 56;
 
-/** One page of bounded size: memory over time by site, and what was live at the peak and the end. */
-export function toHtml(ledger: Ledger): string {
+/**
+ * One page of bounded size: memory over time by site, what was live at the peak and the end, and what
+ * the lifetime checks saw.
+ */
+export function toHtml(ledger: Ledger, seen: readonly Sighting[] = []): string {
+  const sightings = merged(seen);
   const { profile, liveBytes, peakBytes } = ledger;
   const moments: Moments = { peak: profile.liveAtPeak(), end: liveAtEnd(ledger) };
   const charted = largestSites(profile);
@@ -29,10 +35,10 @@ export function toHtml(ledger: Ledger): string {
 <style>${STYLE}</style>
 <h1>GPU memory</h1>
 <p>${formatBytes(liveBytes)} live, after a peak of ${formatBytes(peakBytes)}.</p>
-${usersSection(profile, charted, sites, durationMs)}
+${misuseSection(sightings)}${usersSection(profile, charted, sites, durationMs)}
 ${librarySection(profile, durationMs)}
 ${tables(moments, sites)}
-${sites.popovers()}
+${wasteSections(sightings)}${sites.popovers()}
 </html>
 `;
 }

@@ -93,7 +93,7 @@ function linesThatFit(lines: string[], room: number): string[] {
 }
 
 /** A stack as list items. An engine's frames are dimmed, and the middle of a long run is left out. */
-function framesOf(stack: string, atEachEnd: number): string[] {
+export function framesOf(stack: string, atEachEnd: number): string[] {
   const runs: string[][] = [];
   for (const frame of outsideLibrary(stack)) {
     const run = runs.at(-1);

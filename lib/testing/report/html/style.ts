@@ -50,6 +50,9 @@ tr > :nth-child(-n + 2):not(.note) { text-align: right; font-variant-numeric: ta
 [popover] { width: min(60rem, 90vw); max-height: 80vh; padding: 1rem 1.4rem; border: 1px solid #888; border-radius: 0.5rem; overflow-wrap: anywhere; }
 [popover]::backdrop { background: #0005; }
 ol { margin: 0 0 1rem; padding: 0.5rem 0.8rem; background: #8882; font: 12px/1.6 ui-monospace, monospace; list-style: none; }
+details { padding: 0.25rem 0; border-bottom: 1px solid #8884; overflow-wrap: anywhere; }
+summary { cursor: pointer; }
+#misuse b { color: #d9565c; }
 ol > :not(.own) { opacity: 0.6; }`;
 
 const BEHAVIOUR = [

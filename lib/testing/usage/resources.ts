@@ -1,0 +1,83 @@
+// What checks know of each buffer, texture and query set that the usage tracker has met. A record is
+// found by the raw object, and by what any copy's tracker knows that as. It keeps neither alive.
+
+import type { Backing } from '../../lifetime/sanitizing.js';
+import {
+  trackedBuffer,
+  trackedQuerySet,
+  trackedTexture,
+  TrackedTexture,
+} from '../../usage/records.js';
+import { TrackedBuffer } from '../../usage/tracked-buffer.js';
+import { TrackedResource } from '../../usage/tracked.js';
+import type { Raw } from '../tracker/raw-allocations.js';
+
+export class ResourceRecord {
+  readonly kind: 'buffer' | 'texture' | 'query-set';
+  /** Whether it was made while its device was watched, so that every group that binds it is known. */
+  isNew = false;
+  madeAt = '';
+  destroyedAt: string | null = null;
+  #raw: WeakRef<Raw> | null = null;
+  #label: string;
+
+  constructor(readonly tracked: TrackedResource) {
+    const isTexture = tracked instanceof TrackedTexture;
+    this.kind = tracked instanceof TrackedBuffer ? 'buffer' : isTexture ? 'texture' : 'query-set';
+    this.#label = tracked.label;
+  }
+
+  get raw(): Raw | undefined {
+    return this.#raw?.deref();
+  }
+
+  set raw(raw: Raw) {
+    this.#raw ??= new WeakRef(raw);
+  }
+
+  get label(): string {
+    return this.readLabel();
+  }
+
+  /** Some engines set a label after creation. The last that was read outlasts the raw object. */
+  readLabel(): string {
+    return (this.#label = this.raw?.label ?? this.#label);
+  }
+}
+
+const records = new WeakMap<object, ResourceRecord>();
+
+export function recordOfTracked(tracked: TrackedResource): ResourceRecord {
+  let record = records.get(tracked);
+  if (!record) records.set(tracked, (record = new ResourceRecord(tracked)));
+  return record;
+}
+
+export function recordOfRaw(raw: Raw): ResourceRecord {
+  return records.get(raw) ?? link(raw, trackedOf(raw));
+}
+
+/** The library's own buffers do not lead to their records until users have had them. */
+export function recordOfBacking({ raw, tracked }: Backing): ResourceRecord {
+  if (tracked instanceof TrackedResource) return records.get(raw) ?? link(raw, tracked);
+  const record = recordOfRaw(raw);
+  records.set(tracked, record);
+  return record;
+}
+
+/** The record of what any copy's tracker knows, if a check has met that. */
+export function findRecord(tracked: object): ResourceRecord | undefined {
+  return records.get(tracked);
+}
+
+function link(raw: Raw, tracked: TrackedResource): ResourceRecord {
+  const record = recordOfTracked(tracked);
+  record.raw = raw;
+  records.set(raw, record);
+  return record;
+}
+
+function trackedOf(raw: Raw): TrackedResource {
+  if ('getMappedRange' in raw) return trackedBuffer(raw);
+  return 'createView' in raw ? trackedTexture(raw) : trackedQuerySet(raw);
+}
