@@ -48,8 +48,12 @@ export function expectJestReport(report: string) {
 }
 
 /** Reads node:test's TAP report. */
-export function expectTapReport(report: string) {
+export function failuresInTap(report: string) {
   const tests = [...report.matchAll(/^(not )?ok \d+ - (.*)\n((?: .*\n|\n)*)/gm)];
   const entries = tests.map(([, failed, name, details]) => [name, failed ? details : '']);
-  expectOutcomes(Object.fromEntries(entries), UNDER_HOOKS);
+  return Object.fromEntries(entries);
+}
+
+export function expectTapReport(report: string) {
+  expectOutcomes(failuresInTap(report), UNDER_HOOKS);
 }

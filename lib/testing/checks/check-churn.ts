@@ -43,11 +43,14 @@ export function checkChurn(step: () => unknown, options: CheckChurnOptions = {})
   const rounds = checkRounds(options);
   const { device, ignore } = checkSanitizeOptions(options);
   return (async () => {
-    const classes = classesOrFail();
-    const check = new Check({ device, sees: () => false });
-    const creations = new Creations(classes, device === 'all' ? undefined : device, (made) =>
-      check.offer(made),
-    );
+    const creations = new Creations(classesOrFail(), device === 'all' ? undefined : device);
+    // The check counts nothing, but knows of the devices, and whether one is lost.
+    const check = new Check({
+      device,
+      sees: () => false,
+      onDevice: (it) => creations.addDevice(it),
+    });
+    creations.onDevice = (found) => check.offer(found);
     const resume = suspendQuarantine();
     const churn = await check
       .during(() => steadyChurn(step, rounds, () => creations.tally.drain(), ignore))

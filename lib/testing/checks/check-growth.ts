@@ -129,6 +129,7 @@ export async function findGrowth(
     };
   };
   let [start, middle] = [await after(warmUp), await after(runs)];
+  let firstGrowth: GpuPtrError | undefined;
   for (let round = 2; ; round++) {
     const end = await after(runs);
     const recent = end.abandoned.filter(({ isRecent }) => isRecent);
@@ -137,8 +138,11 @@ export async function findGrowth(
       recent,
       runs,
     );
-    if (growth || end.abandoned.length <= middle.abandoned.length) return growth;
-    if (round === MAX_ROUNDS) return driftError(recent, runs);
+    const drifts = end.abandoned.length > middle.abandoned.length;
+    // A pool that ran out in the middle of a round hid a part of the growth, so one more round measures it.
+    if (firstGrowth || !drifts || (growth && round === 2)) return growth ?? firstGrowth;
+    firstGrowth = growth;
+    if (round >= MAX_ROUNDS && !growth) return driftError(recent, runs);
     [start, middle] = [middle, end];
   }
 }

@@ -124,7 +124,11 @@ export class Sanitizer implements UseListener, SanitizerHook {
 
   refused(queue: QueueRecord, message: string): void {
     const sighting = useAfterFreeIn(message, currentCall.stack());
-    if (sighting && !this.#explained.has(sighting.label)) this.#report(sighting, queue);
+    if (!sighting) return;
+    // Dawn in Node refuses a write before the tracker has told of it.
+    void Promise.resolve().then(() => {
+      if (!this.#explained.has(sighting.label)) this.#report(sighting, queue);
+    });
   }
 
   // What the library does.

@@ -86,7 +86,10 @@ function isPartOf(part: Sighting, { stacks }: Sighting): boolean {
 /** A sighting as users get it, with only their own frames. */
 export function findingOf(sighting: Sighting): Finding {
   const stacks = stacksOf(sighting).map(([event, stack]) => [event, usersFrames(stack).join('\n')]);
-  return { ...sighting, stacks: Object.fromEntries(stacks) as Finding['stacks'] } as Finding;
+  return {
+    ...sighting,
+    stacks: Object.fromEntries(stacks.filter(([, stack]) => stack)) as Finding['stacks'],
+  } as Finding;
 }
 
 export function withoutIgnored(

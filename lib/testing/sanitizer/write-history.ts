@@ -5,7 +5,7 @@
 // write of other bytes takes the first away from them. A write that follows its command, with no earlier
 // one for that command, is the usual way to fill a buffer late, and is right.
 
-import { RangeMap } from '../../core/range-map.js';
+import { RangeMap, type Entry } from '../../core/range-map.js';
 import { differ, type Written } from './kept-bytes.js';
 
 /** An event's place among the writes, and among the submits. */
@@ -33,12 +33,18 @@ export interface Replaced<Work> {
   readonly command: Command<Work> | null;
 }
 
+interface Claim<Work> extends Replaced<Work> {
+  readonly command: Command<Work>;
+}
+
 export class WriteHistory<Work extends { readonly isOpen: boolean }> {
   /** Most frames write a buffer once or in rising order, and so need no index. */
   #inOrder: Write[] = [];
   #index: RangeMap<Write> | null = null;
   #latest: Write | null = null;
   #commands: Command<Work>[] = [];
+  /** It outlasts a write of equal bytes, which leaves the command what it was to get. */
+  #claims: RangeMap<Claim<Work>> | null = null;
 
   /** Whether a command of this work, on these addresses, would tell anything new. */
   wants(work: Work, start: number, end: number, epoch: number): boolean {
@@ -60,21 +66,29 @@ export class WriteHistory<Work extends { readonly isOpen: boolean }> {
     this.#latest = write;
     if (isInOrder) return (this.#inOrder.push(write), null);
     const index = this.#indexed();
-    let replaced: Replaced<Work> | null = null;
-    for (const part of index.within(start, end)) {
-      const command = this.#commandFor(part.value, write, part.start, part.end);
-      if (command && replaced?.command?.isGuess !== false)
-        replaced = { write: part.value, command };
-      else if (!replaced && differ(part.value.written, write.written, part.start, part.end))
-        replaced = { write: part.value, command: null };
-    }
+    const parts = index.within(start, end);
     index.set(start, end, write);
-    return replaced;
+    for (const part of parts) this.#claim(part);
+    let lost: Claim<Work> | null = null;
+    for (const { value: claim, start: first, end: last } of this.#claims?.within(start, end) ??
+      []) {
+      if (!claim.command.work.isOpen || !differ(claim.write.written, write.written, first, last))
+        continue;
+      // The command has lost these bytes, and cannot lose them again.
+      this.#claims!.delete(first, last);
+      if (!lost || lost.command.isGuess) lost = claim;
+    }
+    if (lost) return lost;
+    const other = parts.find((part) =>
+      differ(part.value.written, write.written, part.start, part.end),
+    );
+    return other ? { write: other.value, command: null } : null;
   }
 
   /** These addresses have a new owner. */
   forget(start: number, end: number): void {
     this.#indexed().delete(start, end);
+    this.#claims?.delete(start, end);
   }
 
   /** Drops the commands that have been submitted, and says whether any is left. */
@@ -92,17 +106,18 @@ export class WriteHistory<Work extends { readonly isOpen: boolean }> {
     return index;
   }
 
-  #commandFor(earlier: Write, later: Write, start: number, end: number): Command<Work> | null {
-    let guess = null;
+  /** Notes the commands that a part of a write was for, now that another write covers that part. */
+  #claim({ value: write, start, end }: Entry<Write>): void {
     for (let at = this.#commands.length - 1; at >= 0; at--) {
       const command = this.#commands[at]!;
-      if (command.time < earlier.time) break;
+      if (command.time < write.time) break;
       const [first, last] = [Math.max(start, command.start), Math.min(end, command.end)];
-      if (first >= last || command.epoch !== earlier.epoch || !command.work.isOpen) continue;
-      if (!differ(earlier.written, later.written, first, last)) continue;
-      if (!command.isGuess) return command;
-      guess ??= command;
+      if (first >= last || command.epoch !== write.epoch || !command.work.isOpen) continue;
+      const claims = (this.#claims ??= new RangeMap());
+      const isKnown = ({ value }: Entry<Claim<Work>>): boolean =>
+        value.command.work.isOpen && !value.command.isGuess;
+      if (!command.isGuess || !claims.within(first, last).some(isKnown))
+        claims.set(first, last, { write, command });
     }
-    return guess;
   }
 }

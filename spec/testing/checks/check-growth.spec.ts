@@ -4,6 +4,7 @@ import { checkGrowth, checkLeaks, trackMemory } from 'gpu-ptr/testing';
 import { node } from '../../support/child.js';
 import { device, failure } from '../../support/device.js';
 import { macrotask } from '../../support/gc.js';
+import { enginesDevice } from '../findings.js';
 import { leak } from '../litter.js';
 
 const rawBuffer = (size, label = '', on: GPUDevice = device) =>
@@ -14,15 +15,6 @@ const reportOf = (step, options?) => checkGrowth(step, options).catch((error) =>
 function numbered(step: (run: number) => unknown) {
   let run = 0;
   return () => step(run++);
-}
-
-/** A device that gpu-ptr has never seen, as an engine's is in a browser. */
-async function enginesDevice(): Promise<GPUDevice> {
-  let opened;
-  await jest.isolateModulesAsync(async () => {
-    opened = await jest.requireActual('gpu-ptr/node').openDevice();
-  });
-  return opened;
 }
 
 describe('checkGrowth', () => {

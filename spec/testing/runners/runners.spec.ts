@@ -1,5 +1,11 @@
 import { node, root, script } from '../../support/child.js';
-import { expectJestReport, expectTapReport } from '../expectations.js';
+import {
+  expectJestReport,
+  expectOutcomes,
+  expectTapReport,
+  failuresIn,
+  failuresInTap,
+} from '../expectations.js';
 import { expectOnlyLeaksToFail, underJest, underNodeTest } from '../forms.js';
 
 // Jest 29, Vitest and Mocha run the same fixtures from an installed package, in spec/package.
@@ -45,6 +51,30 @@ describe("on a device that gpu-ptr did not open, the program's own buffer", () =
     const [file] = JSON.parse(node(args, { env: { ...process.env, RAW } }).stdout).testResults;
     expect(file.assertionResults.map((it) => it.status)).toEqual([status, status]);
     expect(/outside any test.*"from beforeAll"/s.test(file.message)).toBe(status === 'failed');
+  });
+});
+
+describe('with sanitize: true, a test that misuses memory fails, through a group from beforeAll too', () => {
+  const fixture = 'spec/testing/fixtures/sanitized.cjs';
+  const misuse = /overwritten, 1 time: the buffer "params".*overwritten at \S*sanitized\.cjs:\d+/s;
+  const outcomes = {
+    ...{ 'passes before': null, 'is ignored': null, 'passes after': null },
+    ...{ overwrites: misuse, 'overwrites concurrently': misuse },
+  };
+
+  test('under Jest', () => {
+    const config = JSON.stringify({
+      testMatch: [`**/${fixture}`],
+      roots: ['spec/testing/fixtures'],
+      transform: {},
+      setupFilesAfterEnv: [`${root}/dist/cjs/testing/jest.js`],
+    });
+    const { stdout } = node([require.resolve('jest/bin/jest'), '--json', '--config', config]);
+    expectOutcomes(failuresIn(stdout).failures, outcomes);
+  });
+
+  test('under node:test', () => {
+    expectOutcomes(failuresInTap(node(['--test-reporter=tap', fixture]).stdout), outcomes);
   });
 });
 

@@ -1,16 +1,7 @@
-import type * as core from 'gpu-ptr';
 import { checkLeaks, trackMemory } from 'gpu-ptr/testing';
 import { device, failure } from '../../support/device.js';
+import { secondCopy } from '../findings.js';
 import { leak } from '../litter.js';
-
-/** Loads the library again, as an app's bundle does beside a checker's. */
-function secondCopy(): typeof core & { trackMemory: typeof trackMemory } {
-  let copy;
-  jest.isolateModules(() => {
-    copy = { ...jest.requireActual('gpu-ptr'), ...jest.requireActual('gpu-ptr/testing') };
-  });
-  return copy;
-}
 
 const labels = (tracker) => tracker.live().map(({ label }) => label);
 
