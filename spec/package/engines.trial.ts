@@ -1,5 +1,8 @@
-// Each engine runs a correct load-and-unload step, and then the same with one dispose() left out.
+// Each engine runs a correct load-and-unload step, and then the same with one dispose() left out. A
+// steady scene then has to give no finding, and each bug that is planted in it one, with its line.
 import { buildSync } from 'esbuild';
+import type { Page } from 'playwright-core';
+import type { WatchedPage } from '../../lib/playwright/index.js';
 import { failuresIn } from '../testing/expectations.js';
 import { serve, withPage } from './chromium.js';
 import { markedLine } from './marked-line.js';
@@ -21,12 +24,27 @@ function expectReport(
 }
 
 describe('in Chromium, from a minified build', () => {
-  const project = new Project(['three@0.188', '@babylonjs/core@9.37', 'onnxruntime-web@1.31']);
+  const project = new Project([
+    'three@0.188',
+    '@babylonjs/core@9.37',
+    'playcanvas@2.24',
+    'onnxruntime-web@1.31',
+  ]);
   const app = project.path('package/fixtures/engines');
   beforeAll(() => {
     project.bring('package/fixtures/engines');
     project.build(app, '--sourcemap');
   });
+
+  async function visit(name: string, use: (page: Page, gpu: WatchedPage) => Promise<unknown>) {
+    const { watchPage } = require(project.path('node_modules/gpu-ptr/dist/cjs/playwright'));
+    using server = await serve(project.folder, 'preview', app);
+    await withPage(async (page) => {
+      const gpu = await watchPage(page);
+      await page.goto(`${server.url}?${name}`);
+      await use(page, gpu);
+    });
+  }
 
   test.each([
     ['three', 'three', 'texture', '16,384'],
@@ -34,17 +52,52 @@ describe('in Chromium, from a minified build', () => {
     ['@babylonjs/core', 'babylon', 'buffer', '1,992'],
     ['onnxruntime-web', 'onnx', 'buffer', '4,096'],
   ])('%s grows only when a dispose() is missing', async (engine, name, kind, bytes) => {
-    const { watchPage } = require(project.path('node_modules/gpu-ptr/dist/cjs/playwright'));
-    using server = await serve(project.folder, 'preview', app);
-    await withPage(async (page) => {
-      const gpu = await watchPage(page);
-      await page.goto(`${server.url}?${name}`);
+    await visit(name, async (page, gpu) => {
+      // With buffers to spare, the first rounds of the leak make none.
+      if (name === 'onnx') await page.evaluate("step('warm the pool')");
       await gpu.checkGrowth(() => page.evaluate('step(false)'));
       const error = await gpu.checkGrowth(() => page.evaluate('step(true)')).catch((is) => is);
       expect(error?.code).toBe('leak');
       expectReport(error.message, `${name}.ts`, engine, kind, bytes);
     });
   });
+
+  test.each(['three', 'babylon', 'playcanvas', 'onnx'])(
+    'on %s, steady frames give no misuse, and each planted bug is found with its line',
+    (name) =>
+      visit(name, async (page, gpu) => {
+        const frames = (count: number, bug?: string) => async () => {
+          for (let at = 0; at < count; at++) await page.evaluate(`frame(${JSON.stringify(bug)})`);
+        };
+        const findingsOf = (check: Promise<unknown>) =>
+          check.then(
+            () => [],
+            ({ findings }) => findings,
+          );
+        const planted = (kind: string, event: string) => {
+          const line = expect.stringMatching(`^.*${markedLine(`engines/${name}.ts`, kind)}`);
+          return expect.objectContaining({
+            kind,
+            stacks: expect.objectContaining({ [event]: line }),
+          });
+        };
+        const churnOf = (bug?: string) =>
+          findingsOf(gpu.checkChurn(frames(1, bug), { warmUp: 1, runs: 1 }));
+
+        await gpu.sanitize(frames(6));
+        // The runtime makes a bind group for each dispatch, and cannot be called between two of them.
+        if (name !== 'onnx') {
+          expect(await churnOf()).toEqual([]);
+          expect(await findingsOf(gpu.sanitize(frames(2, 'overwritten')))).toEqual([
+            planted('overwritten', 'overwritten'),
+          ]);
+        }
+        expect(await churnOf('churn')).toContainEqual(planted('churn', 'made'));
+        expect(await findingsOf(gpu.sanitize(frames(1, 'use-after-free')))).toEqual([
+          planted('use-after-free', 'freed'),
+        ]);
+      }),
+  );
 
   test('onnxruntime-web also runs in Node, through installGpu', () => {
     const outfile = project.path('onnx-in-node.mjs');

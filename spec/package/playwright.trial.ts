@@ -124,6 +124,25 @@ test("the scratch of the app's copy is never a leak, and its pool is one to a st
     );
   }));
 
+test("sanitize goes on through a navigation, and sees into the app's own copy of gpu-ptr", () =>
+  visit(servers.raw.url, async (page, gpu) => {
+    const at = (mark) => expect.stringContaining(markedLine('playwright/owners/main.ts', mark));
+    const body = async () => {
+      await page.goto(servers.owners.url);
+      await page.click('#tidy');
+      expect(await page.evaluate('misuse()')).toBe(0x7b7b7b7b);
+      await page.goto(servers.raw.url);
+      await page.click('#tidy');
+    };
+    const error = await gpu.sanitize(body).catch((is) => is);
+    expect(error.cause).toBeUndefined();
+    expect(error.findings).toMatchObject([
+      { kind: 'uninitialized', label: 'sums', stacks: { used: at('reads too early') } },
+      { kind: 'use-after-free', label: 'sums', stacks: { freed: at('frees') } },
+    ]);
+    expect(await gpu.sanitize(() => page.click('#tidy').then(() => 7))).toBe(7);
+  }));
+
 test("with launchOptions, a canvas app's leak is found, under the label that it got later", () =>
   visit(`${servers.raw.url}?no-device&canvas`, async (page, gpu) => {
     await page.waitForFunction("document.title === 'Drawn'");
@@ -186,7 +205,7 @@ describe('a check that could see nothing says why', () => {
     visit(servers.raw.url, async (page, gpu) => {
       await page.click('#tidy');
       await page.goto(`${servers.raw.url}?no-device`);
-      for (const check of ['checkGrowth', 'checkLeaks']) {
+      for (const check of ['checkGrowth', 'checkLeaks', 'sanitize', 'checkChurn']) {
         await expect(gpu[check](idle)).rejects.toEqual(failure('usage', /made no WebGPU device/));
       }
     }));
@@ -216,6 +235,7 @@ describe('a check that could see nothing says why', () => {
         await gpu.checkGrowth(() => page.evaluate('work(false)'));
         await expect(gpu.checkLeaks(() => page.evaluate('work()'))).rejects.toEqual(unseen);
         await expect(gpu.checkGrowth(() => page.evaluate('work()'))).rejects.toEqual(unseen);
+        await expect(gpu.sanitize(() => page.evaluate('work()'))).rejects.toEqual(unseen);
       }));
 
     test('and started during the check', () =>
@@ -257,7 +277,7 @@ describe('a check that could see nothing says why', () => {
     await page.goto(`${servers.raw.url}?no-device&canvas`);
     await page.waitForFunction("document.title === 'Drawn'");
     // The first check may see the loss, and the second starts after it.
-    for (const check of ['checkGrowth', 'checkLeaks']) {
+    for (const check of ['checkGrowth', 'checkLeaks', 'sanitize']) {
       await expect(gpu[check](idle)).rejects.toEqual(failure('device-lost', /launchOptions\(\)/));
     }
   });

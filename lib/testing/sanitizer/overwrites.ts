@@ -93,6 +93,10 @@ export class Overwrites {
       shadows.delete(shadow);
   }
 
+  forgetAll(): void {
+    for (const shadow of this.#written) this.forget(shadow);
+  }
+
   /** Gives a write that would be a finding if an encoder that is not known had used it. */
   submitted(): Sighting | null {
     const [doubt, written] = [this.#doubt, this.#written];

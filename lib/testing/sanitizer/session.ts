@@ -3,6 +3,8 @@
 
 import { installSanitizer } from '../tracker/copies.js';
 import { listen, QueueRecord, writeClock } from '../usage/events.js';
+import { LibraryCalls } from './library-calls.js';
+import { RawCalls } from './raw-calls.js';
 import { Sanitizer } from './sanitizer.js';
 import type { Sighting } from './tally.js';
 
@@ -14,7 +16,11 @@ export interface SessionOptions {
 }
 
 const sessions = new Set<Session>();
-let running: { readonly sanitizer: Sanitizer; readonly stop: (() => void)[] } | null = null;
+let running: {
+  readonly sanitizer: Sanitizer;
+  readonly library: LibraryCalls;
+  readonly stop: (() => void)[];
+} | null = null;
 /** How many checks need pools to reuse their memory, as they do outside any check. */
 let suspensions = 0;
 
@@ -34,18 +40,21 @@ export class Session {
     const sanitizer = new Sanitizer((sighting, queue) => {
       for (const session of sessions) session.#offer(sighting, queue);
     });
-    sanitizer.quarantines = suspensions === 0;
-    running = { sanitizer, stop: [listen(sanitizer), installSanitizer(sanitizer)] };
+    const library = new LibraryCalls(sanitizer);
+    library.quarantines = suspensions === 0;
+    const stop = [listen(new RawCalls(sanitizer)), installSanitizer(library)];
+    running = { sanitizer, library, stop };
   }
 
   end(): void {
     if (!sessions.delete(this)) return;
-    const { sanitizer, stop } = running!;
-    for (const unused of sanitizer.unusedSince(this.#startedAt)) this.#offer(...unused);
+    const { sanitizer, library, stop } = running!;
+    for (const unused of sanitizer.unused.since(this.#startedAt)) this.#offer(...unused);
     if (sessions.size > 0) return;
     running = null;
     for (const each of stop) each();
-    sanitizer.endQuarantine();
+    sanitizer.end();
+    library.endQuarantine();
   }
 
   #offer(sighting: Sighting, queue: QueueRecord | null): void {
@@ -58,7 +67,7 @@ export class Session {
 export function suspendQuarantine(): () => void {
   const change = (by: number): void => {
     suspensions += by;
-    if (running) running.sanitizer.quarantines = suspensions === 0;
+    if (running) running.library.quarantines = suspensions === 0;
   };
   change(1);
   return () => change(-1);

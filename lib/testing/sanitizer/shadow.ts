@@ -1,7 +1,8 @@
 // What the sanitizer knows of the bytes of one resource, as AddressSanitizer's shadow memory does.
 
 import { RangeMap } from '../../core/range-map.js';
-import type { QueueRecord } from '../usage/events.js';
+import type { UsageScope } from '../../usage/usage-scope.js';
+import { writeClock, type QueueRecord } from '../usage/events.js';
 import type { ResourceRecord } from '../usage/resources.js';
 import type { Sighting } from './tally.js';
 import type { Work } from './work.js';
@@ -31,12 +32,29 @@ export class Shadow {
   unwritten: RangeMap<Life> | null = null;
   unused: RangeMap<Life> | null = null;
   history: WriteHistory<Work> | null = null;
-  /** The work that listed it last, which spares that from listing it again. */
-  lastWork: Work | null = null;
+  /** The scope whose work listed it last, which spares that from listing it again. */
+  lastScope: UsageScope | null = null;
+  /** The last call that was reported for using it after its free. */
+  reportedCall = 0;
   /** Whether it has had a finding, so that each of its events is worth a stack. */
   isSuspect = false;
 
-  constructor(readonly resource: ResourceRecord) {}
+  constructor(
+    readonly resource: ResourceRecord,
+    /** That of the sanitizer which it belongs to. */
+    readonly serial: number,
+  ) {}
+
+  newLife(
+    queue: QueueRecord,
+    label: string | null,
+    start: number,
+    byteLength: number,
+    madeAt: string,
+  ): Life {
+    const [end, bornAt] = [this.endOf(start + byteLength), ++writeClock.now];
+    return { queue, label, start, end, byteLength, madeAt, bornAt, freedAt: '', deviceWrites: 0 };
+  }
 
   /** The addresses of a range. Parts of a texture are not told apart. */
   startOf(start: number): number {
@@ -65,6 +83,12 @@ export class Shadow {
   /** Whether a range was destroyed, or lies inside one block that an arena holds in quarantine. */
   isFreed(start: number, end: number): boolean {
     return this.resource.destroyedAt !== null || end <= (this.quarantined?.at(start)?.end ?? -1);
+  }
+
+  unusedWithin(start: number, end: number): Life[] {
+    return (
+      this.unused?.within(this.startOf(start), this.endOf(end)).map(({ value }) => value) ?? []
+    );
   }
 
   ownerAt(address: number): Life | null {

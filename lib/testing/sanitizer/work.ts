@@ -22,7 +22,7 @@ export class Work implements Dependent {
   /** `scope` may be another copy's. */
   constructor(
     readonly queue: QueueRecord,
-    scope: UsageScope,
+    readonly scope: UsageScope,
     readonly onSubmit: (work: Work) => void,
   ) {
     scope.dependents.push(this);

@@ -5,7 +5,7 @@ import type { EntryPoint } from '../../lifetime/tracking.js';
 import { stackAbove } from './capture.js';
 
 const FIRST_STACKS = 4096;
-const STACKS_PER_SUBMIT = 32;
+const STACKS_PER_SUBMIT = 24;
 
 class CurrentCall {
   /** Tells one call from the next. */

@@ -4,7 +4,7 @@
 import type { Method } from '../../device/patch.js';
 import { INDIRECT_BYTES, type FinishedBundle } from '../../usage/observe-pass.js';
 import { Interceptor, type Wrappers } from '../../usage/recording.js';
-import { GroupRecord, recordOf, trackedBuffer } from '../../usage/records.js';
+import { GroupRecord, recordOf, setRecord } from '../../usage/records.js';
 import { TrackedBuffer } from '../../usage/tracked-buffer.js';
 import { HAS_UNKNOWN_VIEWS, READ, type Use } from '../../usage/tracked.js';
 import type { UsageScope } from '../../usage/usage-scope.js';
@@ -21,16 +21,18 @@ interface Reach {
 
 const UNKNOWN: Reach = { uses: [], unknown: 'anything' };
 
-// The kinds of slot that a pass has.
+// A pass's slots of all three kinds take turns in one list.
 const GROUP_SLOTS = 0;
 const VERTEX_SLOTS = 1;
 const INDEX_SLOTS = 2;
+const SLOT_KINDS = 3;
+/** More than any device has of a kind. WebGPU refuses a higher one later. */
+const MAX_SLOTS = 64;
 
 class Drawing {
-  readonly #slots: (Reach | null | undefined)[][] = [[], [], []];
-  /** What has been bound since the last draw. */
-  #fresh: Reach[] = [];
-  #drewAt = -1;
+  readonly #slots: (Reach | null | undefined)[] = [];
+  /** For each slot, the time of the writes when a draw last used what it has, or -1. */
+  readonly #drewAt: number[] = [];
   /** For a bundle's encoder, all that its draws use. They count when the bundle is executed. */
   readonly #drawn: Set<Reach> | null;
 
@@ -43,21 +45,19 @@ class Drawing {
   }
 
   bind(kind: number, slot: number, reach: Reach | null): void {
-    const slots = this.#slots[kind]!;
-    const replaced = this.#fresh.indexOf(slots[slot]!);
-    if (replaced >= 0) this.#fresh.splice(replaced, 1);
-    slots[slot] = reach;
-    if (!reach) return;
-    this.#fresh.push(reach);
-    if (!this.#drawn) this.#tellBound(reach);
+    if (!(slot < MAX_SLOTS)) return;
+    this.#slots[SLOT_KINDS * slot + kind] = reach;
+    this.#drewAt[SLOT_KINDS * slot + kind] = -1;
+    if (reach && !this.#drawn) this.#tellBound(reach);
   }
 
   draw(): void {
-    if (this.#drewAt === writeClock.now) for (const reach of this.#fresh) this.#tellRan(reach);
-    else
-      for (const slots of this.#slots) for (const reach of slots) if (reach) this.#tellRan(reach);
-    this.#drewAt = writeClock.now;
-    this.#fresh = [];
+    for (let at = 0; at < this.#slots.length; at++) {
+      const reach = this.#slots[at];
+      if (!reach || this.#drewAt[at] === writeClock.now) continue;
+      this.#drewAt[at] = writeClock.now;
+      this.#tellRan(reach);
+    }
   }
 
   /** For indirect arguments and for bundles. */
@@ -67,8 +67,7 @@ class Drawing {
   }
 
   unbindAll(): void {
-    for (const slots of this.#slots) slots.length = 0;
-    this.#fresh = [];
+    this.#slots.length = 0;
   }
 
   #tellBound({ uses }: Reach): void {
@@ -90,19 +89,16 @@ class Drawing {
 
 const drawings = new WeakMap<object, Drawing>();
 const drawnInBundles = new WeakMap<UsageScope, Set<Reach>>();
-/** By the tracker's list of a group's uses, which a group keeps from frame to frame. */
-const reaches = new WeakMap<readonly Use[], Reach>();
 
 export function rangeUse({ tracked, start, end, mode }: Use, shift = 0, isExact = true): RangeUse {
   const resource = recordOfTracked(tracked.resource);
   return { resource, start: start + shift, end: end + shift, mode, isExact };
 }
 
+/** It is kept on the tracker's list of uses, which a group or a bundle has from frame to frame. */
 function reachOf(uses: readonly Use[], unknown: Reach['unknown'], isExact = true): Reach {
-  let reach = reaches.get(uses);
-  if (!reach)
-    reaches.set(uses, (reach = { uses: uses.map((use) => rangeUse(use, 0, isExact)), unknown }));
-  return reach;
+  const known = recordOf(uses) as Reach | undefined;
+  return known ?? setRecord(uses, { uses: uses.map((use) => rangeUse(use, 0, isExact)), unknown });
 }
 
 function reachOfGroup(
@@ -144,9 +140,15 @@ function dynamicBindings(record: GroupRecord): number[] {
 }
 
 function reachOfBuffer(buffer: GPUBuffer, start = 0, size?: number): Reach {
-  const end = size === undefined ? trackedBuffer(buffer).end : start + size;
-  const use = { resource: recordOfRaw(buffer), start, end, mode: READ, isExact: true } as const;
-  return { uses: [use], unknown: 'nothing' };
+  const resource = recordOfRaw(buffer);
+  const end = size === undefined ? resource.tracked.end : start + size;
+  const last = resource.reach as Reach | null;
+  if (last?.uses[0]!.start === start && last.uses[0].end === end) return last;
+  const reach: Reach = {
+    uses: [{ resource, start, end, mode: READ, isExact: true }],
+    unknown: 'nothing',
+  };
+  return (resource.reach = reach);
 }
 
 function reachesOfBundle(bundle: GPURenderBundle): Iterable<Reach> {
@@ -169,7 +171,7 @@ function after(note: (drawing: Drawing, ...args: never[]) => void): Wrappers[str
       const result = original.apply(this, args);
       const drawing = drawings.get(this as object);
       currentCall.begin(wrapper);
-      if (drawing) note(drawing, ...args);
+      if (drawing) note(drawing, args[0]!, args[1]!, args[2]!, args[3]!, args[4]!);
       return result;
     };
 }

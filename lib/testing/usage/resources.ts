@@ -3,6 +3,8 @@
 
 import type { Backing } from '../../lifetime/sanitizing.js';
 import {
+  recordOf,
+  setRecord,
   trackedBuffer,
   trackedQuerySet,
   trackedTexture,
@@ -18,6 +20,9 @@ export class ResourceRecord {
   isNew = false;
   madeAt = '';
   destroyedAt: string | null = null;
+  /** These two belong to the sanitizer and to drawing.ts. A draw would spend most of its time looking them up. */
+  shadow: object | null = null;
+  reach: object | null = null;
   #raw: WeakRef<Raw> | null = null;
   #label: string;
 
@@ -25,6 +30,10 @@ export class ResourceRecord {
     const isTexture = tracked instanceof TrackedTexture;
     this.kind = tracked instanceof TrackedBuffer ? 'buffer' : isTexture ? 'texture' : 'query-set';
     this.#label = tracked.label;
+  }
+
+  get hasRaw(): boolean {
+    return this.#raw !== null;
   }
 
   get raw(): Raw | undefined {
@@ -45,35 +54,32 @@ export class ResourceRecord {
   }
 }
 
-const records = new WeakMap<object, ResourceRecord>();
+const byRaw = new WeakMap<Raw, ResourceRecord>();
 
 export function recordOfTracked(tracked: TrackedResource): ResourceRecord {
-  let record = records.get(tracked);
-  if (!record) records.set(tracked, (record = new ResourceRecord(tracked)));
-  return record;
+  return findRecord(tracked) ?? setRecord(tracked, new ResourceRecord(tracked));
 }
 
 export function recordOfRaw(raw: Raw): ResourceRecord {
-  return records.get(raw) ?? link(raw, trackedOf(raw));
+  const known = findRecord(recordOf(raw));
+  return known?.hasRaw ? known : (byRaw.get(raw) ?? link(raw, trackedOf(raw)));
 }
 
 /** The library's own buffers do not lead to their records until users have had them. */
 export function recordOfBacking({ raw, tracked }: Backing): ResourceRecord {
-  if (tracked instanceof TrackedResource) return records.get(raw) ?? link(raw, tracked);
-  const record = recordOfRaw(raw);
-  records.set(tracked, record);
-  return record;
+  if (tracked instanceof TrackedResource) return byRaw.get(raw) ?? link(raw, tracked);
+  return setRecord(tracked, recordOfRaw(raw));
 }
 
 /** The record of what any copy's tracker knows, if a check has met that. */
-export function findRecord(tracked: object): ResourceRecord | undefined {
-  return records.get(tracked);
+export function findRecord(tracked: unknown): ResourceRecord | undefined {
+  return recordOf(tracked) as ResourceRecord | undefined;
 }
 
 function link(raw: Raw, tracked: TrackedResource): ResourceRecord {
   const record = recordOfTracked(tracked);
   record.raw = raw;
-  records.set(raw, record);
+  byRaw.set(raw, record);
   return record;
 }
 

@@ -9,7 +9,7 @@ import { downloads, manyReads, mappedDownload, scratchKept } from './downloads.m
 import { byteLayouts, narrowing, paddedRows, wideTypes } from './layouts.mjs';
 import { bufferScaling, changingBuffers, manyBuffers, manyPairs } from './many-buffers.mjs';
 import { appends, stream } from './growing.mjs';
-import { rawFrame } from './raw-frame.mjs';
+import { rawFrame, sanitizedFrame } from './raw-frame.mjs';
 import * as ranges from './ranges.mjs';
 import { filledTemporaries, zeroedAllocations, zeroedTemporaries } from './temporaries.mjs';
 import { textureRead, textureUpload } from './textures.mjs';
@@ -29,6 +29,7 @@ export const SECTIONS: Record<string, Section> = {
       zeroedTemporaries,
       manyReads,
       rawFrame,
+      sanitizedFrame,
     ],
   },
   operations: {

@@ -1,7 +1,9 @@
-// What `attach` costs a program that uses no pointer. The frame writes a uniform for each object,
+// What `attach` and `sanitize` cost a program that uses no pointer. The frame writes a uniform for each object,
 // draws each with its own bind group, and copies the picture out in a second encoder.
+import { sanitize } from 'gpu-ptr/testing';
 import { bind, rawBuffer } from '../by-hand.mjs';
 import { mustHold, noise, split, spoilBuffers } from '../harness/host-checks.mjs';
+import { reportLateError } from '../harness/late-errors.mjs';
 import type { Bench, Contender, Row } from '../harness/rows.mjs';
 import { counted } from '../harness/units.mjs';
 
@@ -75,6 +77,22 @@ export function rawFrame(bench: Bench): Row[] {
       baseline: 'the same, not attached',
       theirs: renderer(bench, bench.device, count),
       target: 0.95,
+    },
+  ];
+}
+
+export async function sanitizedFrame(bench: Bench): Promise<Row[]> {
+  const count = bench.cutCount(2000);
+  const device = await bench.open();
+  // The sanitizer watches this device until the group ends.
+  const ended = new Promise((end) => bench.own({ destroy: () => end(null) }));
+  sanitize(() => ended, { device }).catch(reportLateError);
+  return [
+    {
+      work: `a raw frame of ${counted(count)} uniforms and draws, sanitized`,
+      ours: renderer(bench, device, count),
+      baseline: 'the same, not sanitized',
+      theirs: renderer(bench, bench.device, count),
     },
   ];
 }
