@@ -18,6 +18,8 @@ type Step = (page: Page) => unknown;
 const MAX_START_MS = 30_000;
 /** Each of the three phases takes a third of the time, and this many runs unless memory drifts. */
 const RUNS_PER_PHASE = 10;
+/** How many more rounds an animation gets to give back what it has grown by. */
+const PATIENCE = 12;
 
 /** Gives the exit status. It throws for a wrong argument, and if no browser can be started. */
 export async function check(args: string[]): Promise<number> {
@@ -68,7 +70,8 @@ async function runPhases(
   if (!(await results.record('misuse', gpu.sanitize(load, { ignore })))) return;
   if (!gpu.hasSubmitted) return results.giveUp(IDLE);
   progress('Looking for growth...');
-  if (!(await results.record('growth', gpu.checkGrowth(step, { ignore })))) return;
+  if (!(await results.record('growth', gpu.checkGrowth(step, { ignore }, given ? 0 : PATIENCE))))
+    return;
   progress('Looking for churn...');
   await results.record('churn', gpu.checkChurn(step, { ignore }));
 }

@@ -54,10 +54,10 @@ export class PageChecks {
     return this.hasSubmitted || this.#mirror.health.losses.length > 0;
   }
 
-  checkGrowth(step: () => unknown, options: CheckGrowthOptions = {}): Promise<void> {
+  checkGrowth(step: () => unknown, options: CheckGrowthOptions = {}, patience = 0): Promise<void> {
     checkFunction('the step', step);
     checkOptions(options, ['ignore', 'strict', 'warmUp', 'runs']);
-    const rounds = checkRounds(options);
+    const rounds = { ...checkRounds(options), patience };
     const wanted = checkTrackOptions(options);
     const mirror = this.#mirror;
     let stop: (() => Promise<void>) | undefined;

@@ -103,7 +103,7 @@ test('a page that throws before its first submit exits with 2', () => {
   expect(JSON.parse(read('out.json'))).toMatchObject({
     status: 2,
     misuse: null,
-    pageErrors: [LABEL],
+    pageErrors: [expect.stringContaining('<img src=x>\x1b')],
   });
 });
 

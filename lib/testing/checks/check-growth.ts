@@ -86,6 +86,11 @@ export function checkGrowth(step: () => unknown, options: CheckGrowthOptions = {
 export interface Rounds {
   readonly warmUp: number;
   readonly runs: number;
+  /**
+   * For a step that only lets time pass: how many more rounds to wait for memory to fall again, if no
+   * more allocations are live than before. A render target may follow a canvas that is being resized.
+   */
+  readonly patience?: number;
 }
 
 /** @internal */
@@ -105,7 +110,7 @@ export interface Sample {
 /** @internal Runs the rounds, and gives the report if memory grows. */
 export async function findGrowth(
   step: () => unknown,
-  { warmUp, runs }: Rounds,
+  { warmUp, runs, patience = 0 }: Rounds,
   measure: () => Sample | Promise<Sample>,
   ignore: TrackOptions['ignore'] = [],
 ): Promise<GpuPtrError | undefined> {
@@ -138,6 +143,9 @@ export async function findGrowth(
       recent,
       runs,
     );
+    if (growth && end.allocations.length <= middle.allocations.length) {
+      if (await fallsAgain(end, patience, () => after(runs))) return undefined;
+    }
     const drifts = end.abandoned.length > middle.abandoned.length;
     // A pool that ran out in the middle of a round hid a part of the growth, so one more round measures it.
     if (firstGrowth || !drifts || (growth && round === 2)) return growth ?? firstGrowth;
@@ -145,6 +153,19 @@ export async function findGrowth(
     if (round >= MAX_ROUNDS && !growth) return driftError(recent, runs);
     [start, middle] = [middle, end];
   }
+}
+
+async function fallsAgain(
+  from: Sample,
+  rounds: number,
+  next: () => Promise<Sample>,
+): Promise<boolean> {
+  for (let round = 0, before = from; round < rounds; round++) {
+    const sample = await next();
+    if (bytesOf(sample.allocations) < bytesOf(before.allocations)) return true;
+    before = sample;
+  }
+  return false;
 }
 
 function driftError(abandoned: readonly AbandonedBuffer[], runs: number): GpuPtrError {

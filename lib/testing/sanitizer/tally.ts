@@ -61,19 +61,22 @@ export function storyOf(sighting: Sighting): string {
   return [sighting.kind, sighting.resource, ...lines].join('\n');
 }
 
-/** One for each story and label. A sighting that lacks stacks joins one that has those and more. */
+/**
+ * One for each story and label, in the order given. A sighting that lacks stacks joins one that has those
+ * and more.
+ */
 export function merged(sightings: readonly Sighting[]): Sighting[] {
-  const byLabel = new Map<string, Sighting[]>();
+  const peersByLabel = new Map<string, Sighting[]>();
+  const totals = new Map<Sighting, Sighting>();
   const fullestFirst = [...sightings].sort((a, b) => stacksOf(b).length - stacksOf(a).length);
   for (const sighting of fullestFirst) {
     const key = [sighting.kind, sighting.resource, sighting.label].join('\n');
-    const peers = byLabel.get(key) ?? [];
-    byLabel.set(key, peers);
-    const at = peers.findIndex((peer) => isPartOf(sighting, peer));
-    if (at < 0) peers.push(sighting);
-    else peers[at] = sum(peers[at]!, sighting);
+    const peers = peersByLabel.get(key) ?? [];
+    const whole = peers.find((peer) => isPartOf(sighting, peer));
+    if (!whole) peersByLabel.set(key, [...peers, sighting]);
+    totals.set(whole ?? sighting, whole ? sum(totals.get(whole)!, sighting) : sighting);
   }
-  return [...byLabel.values()].flat();
+  return sightings.flatMap((sighting) => totals.get(sighting) ?? []);
 }
 
 function isPartOf(part: Sighting, { stacks }: Sighting): boolean {
