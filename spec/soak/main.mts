@@ -5,6 +5,7 @@ import { openDevice } from 'gpu-ptr/node';
 import { Census } from '../support/census.js';
 import { limitEdges, THRESHOLD_EDGES } from '../support/edges.js';
 import { shrink, TINY_LIMITS } from '../support/wrappers.js';
+import { checkUsagePrograms } from '../usage/model/programs.js';
 import { nearEdges } from './edges.mjs';
 import { mixed } from './mixed.mjs';
 import { uploads } from './uploads.mjs';
@@ -31,6 +32,8 @@ const sizeClasses = THRESHOLD_EDGES.map(({ bytes }) => bytes);
   await uploads(device, Math.ceil(operations * 0.01024));
   await nearEdges(device, THRESHOLD_EDGES, operations / 100, seed);
   census.print();
+  const steps = await checkUsagePrograms(device, { seed, numRuns: Math.ceil(operations / 500) });
+  console.log(`${steps} steps among raw encoders, bundles and lost work: all as the model says.`);
 }
 {
   console.log('On a device with tiny limits:');
