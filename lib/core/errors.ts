@@ -15,7 +15,7 @@ export type ErrorCode =
 /** GPU memory that nobody freed, or something that holds on to it. */
 export interface Leak {
   /** A `handle` owns an object of any other class, and a `resource` is a pool or an arena. */
-  readonly kind: 'buffer' | 'texture' | 'query-set' | 'handle' | 'policy' | 'resource';
+  readonly kind: 'buffer' | 'texture' | 'query-set' | 'handle' | 'device' | 'policy' | 'resource';
   /** The label it was given, or the empty string. A policy or a resource goes by its name. */
   readonly label: string;
   readonly byteLength: number;

@@ -1,5 +1,5 @@
 // Runs the benchmark in Node: npm run bench [-- SECTION...]
-// It prints Markdown. A wrong result or an error makes it fail, and a missed target does not.
+// It prints Markdown. A wrong result or an error makes it fail.
 import { cpus } from 'node:os';
 import { openDevice } from 'gpu-ptr/node';
 import { reportLateError } from './harness/late-errors.mjs';

@@ -1,7 +1,6 @@
 import { RuleTester } from '@typescript-eslint/rule-tester';
 import plugin from '../../lib/eslint/index.js';
 import { LIBRARY } from '../support/snippets.js';
-import { PLANNED } from './planned.js';
 import { compile } from './program.js';
 
 const GLOBALS = `${LIBRARY}
@@ -60,7 +59,6 @@ export function testRule(id: string, usual: string, cases: Record<string, Case>)
   const { parser, typeErrors } = compile(
     tests.flatMap(({ code, outputs }) => [code, ...outputs]),
     GLOBALS,
-    PLANNED,
   );
 
   // A case with a misspelled name would have no types, and so would pass for a valid one.

@@ -1,7 +1,6 @@
 import { join } from 'node:path';
 import ts from 'typescript';
 import { parser } from 'typescript-eslint';
-import { root } from '../support/child.js';
 import { fileNameOf } from '../support/snippets.js';
 
 const OPTIONS: ts.CompilerOptions = {
@@ -15,14 +14,13 @@ const OPTIONS: ts.CompilerOptions = {
 /**
  * Compiles texts as modules of one program, since a program for each would take minutes. They see
  * the declarations in dist/, as a user's code does, and those of `globals`. One that starts
- * with a file's name can be imported by that name. `inPackage` has declarations that count as the library's.
+ * with a file's name can be imported by that name.
  */
-export function compile(texts: string[], globals: string, inPackage = '') {
+export function compile(texts: string[], globals: string) {
   const nameOf = (text: string, at: number) => fileNameOf(text) ?? `text-${at}.mts`;
   const names = new Map(texts.map((text, at) => [text, join(__dirname, nameOf(text, at))]));
   const contents = new Map([...names].map(([text, name]) => [name, text]));
   contents.set(join(__dirname, 'globals.d.ts'), globals);
-  contents.set(join(root, 'dist/cjs/planned.d.ts'), inPackage);
   const host = ts.createCompilerHost(OPTIONS, true);
   host.readFile = (name) => contents.get(name) ?? ts.sys.readFile(name);
   host.fileExists = (name) => contents.has(name) || ts.sys.fileExists(name);

@@ -142,7 +142,7 @@ function deviceRequested(stack: string): (device: GPUDevice) => void {
     if (record.wasReported) return;
     record.wasReported = true;
     const memory = new Memory({
-      kind: DEVICE,
+      kind: 'device',
       label: device.label,
       byteLength: 0,
       usage: 0,
@@ -155,8 +155,6 @@ function deviceRequested(stack: string): (device: GPUDevice) => void {
     }
   };
 }
-
-const DEVICE = 'device' as Memory['kind'];
 
 const memories = new WeakMap<ControlBlock, Memory>();
 const scopes = new WeakMap<object, [OwnerRecord, Memory]>();

@@ -23,13 +23,18 @@ const SLOW = [
 /** A first run that takes this long is all the warm-up that a contender gets. */
 const AMPLE_WARM_UP_MS = 1500;
 
-/** The milliseconds that one run takes, or why there is no such figure. */
-export type Result = { ms: number } | { error: unknown };
+/** The milliseconds that one run takes. For a frame, also those in which it keeps JavaScript busy. */
+export interface Timing {
+  ms: number;
+  scriptMs?: number;
+}
+
+export type Result = Timing | { error: unknown };
 
 interface Entry {
   contender: Contender;
   repeats: number;
-  times: number[];
+  times: Timing[];
   failure?: { error: unknown };
 }
 
@@ -38,20 +43,30 @@ async function idle({ device }: Contender) {
   throwLateError();
 }
 
-async function round(contender: Contender, repeats: number): Promise<number> {
+async function round(contender: Contender, repeats: number): Promise<Timing> {
   const start = performance.now();
-  for (let turn = 0; turn < repeats; turn++) await contender.run();
+  let scriptMs = 0;
+  for (let turn = 0; turn < repeats; turn++) {
+    const called = performance.now();
+    const result = contender.run();
+    if (contender.isFrame) {
+      // Work that was gathered is submitted in this microtask.
+      await null;
+      scriptMs += performance.now() - called;
+    }
+    await result;
+  }
   await idle(contender);
-  return performance.now() - start;
+  return { ms: performance.now() - start, scriptMs };
 }
 
 /** Warms a contender up, and gives the repeats that make a round last `roundMs`. */
 async function warmUp(contender: Contender, warmUpMs: number, roundMs: number): Promise<number> {
   // The first run compiles kernels, so it says little about the length of a round.
-  if ((await round(contender, 1)) > AMPLE_WARM_UP_MS) return 1;
+  if ((await round(contender, 1)).ms > AMPLE_WARM_UP_MS) return 1;
   let repeats = 1;
   for (let spent = 0, earlier = 0; ;) {
-    const ms = await round(contender, repeats);
+    const { ms } = await round(contender, repeats);
     spent += ms;
     // One long round may be a stall. Trusting it would leave rounds that mostly wait for the queue.
     const isSteady = Math.min(ms, earlier) >= roundMs / 2;
@@ -82,6 +97,11 @@ function median(values: number[]): number {
   return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
 }
 
+function timingOf({ contender, repeats, times }: Entry): Timing {
+  const each = (key: keyof Timing) => median(times.map((time) => time[key])) / repeats;
+  return { ms: each('ms'), scriptMs: contender.isFrame ? each('scriptMs') : undefined };
+}
+
 export async function race(contenders: Contender[], runtime: Runtime, software: boolean) {
   const plan = software ? SOFTWARE : HARDWARE;
   const entries: Entry[] = contenders.map((contender) => ({ contender, repeats: 1, times: [] }));
@@ -94,14 +114,14 @@ export async function race(contenders: Contender[], runtime: Runtime, software: 
   }
 
   await inTurn(async (entry) => {
-    const long = runtime === 'chromium' || entry.contender.gpuBound;
+    const long = runtime === 'chromium' || entry.contender.gpuBound || entry.contender.isFrame;
     entry.repeats = await warmUp(entry.contender, plan.warmUpMs, long ? LONG_ROUND_MS : 0);
   });
 
   const start = performance.now();
   for (let rounds = 1; entries.some(({ failure }) => !failure); rounds++) {
     await inTurn(async ({ contender, repeats, times }) => {
-      times.push((await round(contender, repeats)) / repeats);
+      times.push(await round(contender, repeats));
     });
     const spent = (performance.now() - start) / entries.length;
     if ([plan, ...SLOW].some((enough) => rounds >= enough.rounds && spent >= enough.ms)) break;
@@ -109,6 +129,6 @@ export async function race(contenders: Contender[], runtime: Runtime, software: 
 
   await inTurn(({ contender }) => verify(contender));
   return new Map<Contender, Result>(
-    entries.map(({ contender, times, failure }) => [contender, failure ?? { ms: median(times) }]),
+    entries.map((entry) => [entry.contender, entry.failure ?? timingOf(entry)]),
   );
 }

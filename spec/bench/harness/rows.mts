@@ -7,7 +7,7 @@
 //     const common = { ...mustHold(device, [to.buffer], data), operations: 1 };
 //     const ours = { ...common, run: () => copy(data, to) };
 //     const theirs = { ...common, run: () => device.queue.writeBuffer(to.buffer, 0, data) };
-//     return [{ work: 'upload 1 KiB', ours, baseline: '`writeBuffer`', theirs, target: 0.5 }];
+//     return [{ work: 'upload 1 KiB', ours, baseline: '`writeBuffer`', theirs }];
 //   }
 //
 // All the contenders of a group race together, and one that stands in several rows is timed once.
@@ -52,6 +52,8 @@ export interface Contender extends Outcome, Amount {
   run(): unknown;
   /** Marks work that keeps only the GPU busy, whose rounds are made long in Node as well. */
   gpuBound?: boolean;
+  /** Marks a whole frame. Its rounds are long too, and its time in JavaScript is given. */
+  isFrame?: boolean;
 }
 
 export interface Comparison<Side = Contender> {
@@ -59,15 +61,12 @@ export interface Comparison<Side = Contender> {
   ours: Side;
   baseline: string;
   theirs: Side;
-  /** The least speed-up that the project aims for, in both runtimes or in each. */
-  target?: number | Partial<Record<Runtime, number>>;
 }
 
 /** An amount of memory, which the group has measured itself. */
 export interface Footprint {
   work: string;
   bytes: number;
-  maxBytes: number;
 }
 
 /**

@@ -42,7 +42,7 @@ function introduce({ adapterInfo }: GPUDevice, host: string): boolean {
   const adapter = [vendor, architecture, device, description].filter(Boolean).join(', ');
   console.log(`Adapter: ${adapter}. Host: ${host}.`);
   const software = isFallbackAdapter || /swiftshader|llvmpipe/i.test(adapter);
-  if (software) console.log('This adapter is software, so sizes are cut and targets do not apply.');
+  if (software) console.log('This adapter is software, so sizes are cut and times say nothing.');
   return software;
 }
 
@@ -54,7 +54,7 @@ type Race = (contenders: Contender[]) => Promise<Map<Contender, Result>>;
 function report(table: Table, row: Comparison<Amount>, ours: Result, theirs: Result) {
   if ('error' in ours) table.failure(row.work, ours.error);
   else if ('error' in theirs) table.failure(`the baseline of: ${row.work}`, theirs.error);
-  else table.comparison(row, ours.ms, theirs.ms);
+  else table.comparison(row, ours, theirs);
 }
 
 function runGroup(group: Group, withBench: WithBench, time: Race, table: Table) {
@@ -72,7 +72,7 @@ function runGroup(group: Group, withBench: WithBench, time: Race, table: Table) 
     const results = await time([...new Set(contenders)]);
     for (const row of rows) {
       if ('ours' in row) report(table, row, results.get(row.ours), results.get(row.theirs));
-      else if ('maxBytes' in row) table.footprint(row);
+      else if ('bytes' in row) table.footprint(row);
       else {
         const theirs = await alone(row.makeTheirs);
         const ours = await alone(row.makeOurs);
@@ -105,7 +105,7 @@ export async function runSections(
   const software = introduce(device, platform.host);
   const cutCount = (count: number) => (software ? Math.ceil(count / 25) : count);
   const cutSize = (bytes: number) => (software ? bytes / 256 : bytes);
-  const table = new Table(platform.runtime, software);
+  const table = new Table();
   const time: Race = (contenders) => race(contenders, platform.runtime, software);
   const withBench: WithBench = async (body) => {
     using local = scope(platform);

@@ -1,30 +1,25 @@
 // Prints the results as Markdown.
 import { rounded, sizeName } from './units.mjs';
-import type { Amount, Comparison, Footprint, Runtime } from './rows.mjs';
+import type { Timing } from './race.mjs';
+import type { Amount, Comparison, Footprint } from './rows.mjs';
 
-const COLUMNS = ['Work', 'gpu-ptr', 'Baseline', 'Its figure', 'Speed-up', 'Target'];
+const COLUMNS = ['Work', 'gpu-ptr', 'Baseline', 'Its figure', 'Speed-up'];
 
 function line(...cells: string[]) {
   console.log(`| ${COLUMNS.map((_, index) => cells[index] ?? '').join(' | ')} |`);
 }
 
-function figure({ bytes, operations }: Amount, ms: number): string {
-  return bytes ? `${rounded(bytes / ms / 1e6)} GB/s` : `${rounded((ms * 1e3) / operations)} µs`;
+function figure({ bytes, operations }: Amount, { ms, scriptMs }: Timing): string {
+  if (bytes) return `${rounded(bytes / ms / 1e6)} GB/s`;
+  const each = (time: number) => rounded((time * 1e3) / operations);
+  return `${each(ms)} µs${scriptMs === undefined ? '' : ` (${each(scriptMs)})`}`;
 }
 
 const speed = ({ bytes, operations }: Amount, ms: number) => (bytes ?? operations) / ms;
 
-const verdict = (target: string, met: boolean) => (met ? target : `${target}, MISSED`);
-
 export class Table {
-  /** Whether a row has failed. A missed target is not a failure. */
+  /** Whether a row has failed. */
   failed = false;
-
-  constructor(
-    private readonly runtime: Runtime,
-    /** A software adapter says nothing about speed, so its rows are not judged. */
-    private readonly software: boolean,
-  ) {}
 
   heading(title: string) {
     console.log(`\n### ${title}\n`);
@@ -33,27 +28,13 @@ export class Table {
   }
 
   /** The speed-up is above 1 where gpu-ptr is the faster. */
-  comparison(
-    { work, ours, baseline, theirs, target }: Comparison<Amount>,
-    ourMs: number,
-    theirMs: number,
-  ) {
-    const ratio = speed(ours, ourMs) / speed(theirs, theirMs);
-    const least = typeof target === 'object' ? target[this.runtime] : target;
-    const judged = least && !this.software ? verdict(`${rounded(least)}x`, ratio >= least) : '';
-    line(
-      work,
-      figure(ours, ourMs),
-      baseline,
-      figure(theirs, theirMs),
-      `${rounded(ratio)}x`,
-      judged,
-    );
+  comparison({ work, ours, baseline, theirs }: Comparison<Amount>, our: Timing, their: Timing) {
+    const ratio = speed(ours, our.ms) / speed(theirs, their.ms);
+    line(work, figure(ours, our), baseline, figure(theirs, their), `${rounded(ratio)}x`);
   }
 
-  footprint({ work, bytes, maxBytes }: Footprint) {
-    const judged = this.software ? '' : verdict(sizeName(maxBytes), bytes <= maxBytes);
-    line(work, sizeName(bytes), '', '', '', judged);
+  footprint({ work, bytes }: Footprint) {
+    line(work, sizeName(bytes));
   }
 
   /** Puts the error's first line in the table, and the whole error on stderr. */

@@ -61,7 +61,7 @@ export function fromDevice(bench: Bench): Row[] {
   const plan = newBuffers(bench);
   const ours = cycles(device, plan, ownerCycle(device, plan.size));
   const theirs = cycles(device, plan, rawCycle(device, plan.size));
-  return [{ work: '4 KiB from the device', ours, baseline: RAW, theirs, target: { node: 1 / 3 } }];
+  return [{ work: '4 KiB from the device', ours, baseline: RAW, theirs }];
 }
 
 export async function tracked(bench: Bench): Promise<Row[]> {
@@ -76,7 +76,7 @@ export async function tracked(bench: Bench): Promise<Row[]> {
     });
   }
   const theirs = cycles(bench.device, plan, rawCycle(bench.device, plan.size));
-  const against = { baseline: `${RAW}, not tracked`, theirs, target: { node: 0.1 } };
+  const against = { baseline: `${RAW}, not tracked`, theirs };
   return [
     { work: '4 KiB from the device, tracked', ours: await watched(ownerCycle), ...against },
     { work: '4 KiB by `createBuffer`, tracked', ours: await watched(rawCycle), ...against },
@@ -159,12 +159,11 @@ export const arenaScaling =
   (kind: keyof typeof KINDS): Group =>
   ({ cutCount }) => {
     const few = cutCount(10_000);
-    const row = (order: string, step: number, target?: number): Row => ({
+    const row = (order: string, step: number): Row => ({
       work: `an arena's uninitialized ${kind} among ${counted(10 * few)}, freed ${order}`,
       makeOurs: (bench) => among(bench, kind, 10 * few, step),
       baseline: `among ${counted(few)}`,
       makeTheirs: (bench) => among(bench, kind, few, step),
-      target,
     });
-    return [row('in turn', 1, 0.5), row('scattered', 7919, kind === 'owner' ? 0.5 : undefined)];
+    return [row('in turn', 1), row('scattered', 7919)];
   };

@@ -31,7 +31,7 @@ function vec4Copy(device: GPUDevice, sources: GPUBuffer[], targets: GPUBuffer[])
     });
 }
 
-function contiguous(bench: Bench, device: GPUDevice, limits: string, fillTarget?: number): Row[] {
+function contiguous(bench: Bench, device: GPUDevice, limits: string): Row[] {
   const total = bench.cutSize(GiB);
   const size = Math.min(total, device.limits.maxBufferSize);
   const count = total / size;
@@ -57,7 +57,7 @@ function contiguous(bench: Bench, device: GPUDevice, limits: string, fillTarget?
   const native = moving(
     encoded((at, encoder) => encoder.copyBufferToBuffer(sources[at], 0, targets[at], 0, size)),
   );
-  const aligned = { baseline: 'the aligned copy', theirs: ours, target: 0.85 };
+  const aligned = { baseline: 'the aligned copy', theirs: ours };
   const misaligned = (off: number): Row[] => [
     {
       work: `${work}, source off by ${off}`,
@@ -79,7 +79,7 @@ function contiguous(bench: Bench, device: GPUDevice, limits: string, fillTarget?
   const filling = batched((at, batch) => fill(to[at], 7, batch));
   const clearing = encoded((at, encoder) => encoder.clearBuffer(targets[at]));
   return [
-    { work, ours, baseline: 'a vec4 kernel', theirs: byKernel, target: 0.9 },
+    { work, ours, baseline: 'a vec4 kernel', theirs: byKernel },
     { work, ours, baseline: '`copyBufferToBuffer`', theirs: native },
     ...misaligned(1),
     ...misaligned(4),
@@ -88,11 +88,10 @@ function contiguous(bench: Bench, device: GPUDevice, limits: string, fillTarget?
       ours: moving(filling, everyByte(7), total),
       baseline: '`clearBuffer`',
       theirs: moving(clearing, everyByte(0), total),
-      target: fillTarget,
     },
   ];
 }
 
 export const defaultLimits = (bench: Bench) => contiguous(bench, bench.device, 'default');
 
-export const maximumLimits = (bench: Bench) => contiguous(bench, bench.roomy, 'maximum', 0.9);
+export const maximumLimits = (bench: Bench) => contiguous(bench, bench.roomy, 'maximum');

@@ -99,14 +99,13 @@ export function dispatches(bench: Bench): Row[] {
   const withBytes = `${counted(count)} times a \`dispatch\` given 256 B of host bytes`;
   const withCopy = `${counted(count)} times a \`copy\` into a uniform, then a \`dispatch\``;
   const usual = { baseline: '`writeBuffer`, kept groups, one pass', theirs: plain.keptGroups() };
-  const target = { node: 0.9, chromium: 0.6 };
   const batched = { work: `${withBytes}, in a batch`, ours: plain.hostBytes(inBatch) };
   return [
-    { ...batched, ...usual, target },
+    { ...batched, ...usual },
     { ...batched, baseline: 'one `writeBuffer`, dynamic offsets', theirs: plain.dynamicOffsets() },
-    { work: `${withBytes}, attached`, ours: attached.hostBytes(onQueue), ...usual, target },
-    { work: `${withCopy}, in a batch`, ours: plain.uniforms(inBatch), ...usual, target },
-    { work: `${withCopy}, attached`, ours: attached.uniforms(onQueue), ...usual, target },
+    { work: `${withBytes}, attached`, ours: attached.hostBytes(onQueue), ...usual },
+    { work: `${withCopy}, in a batch`, ours: plain.uniforms(inBatch), ...usual },
+    { work: `${withCopy}, attached`, ours: attached.uniforms(onQueue), ...usual },
     {
       work: 'a pass by hand that calls `bindGroup` for each',
       ours: plain.cachedGroups(),

@@ -16,7 +16,7 @@ import {
 } from '../harness/host-checks.mjs';
 import type { Bench, Contender, Group, Row } from '../harness/rows.mjs';
 import { ROOMY_LIMITS } from '../harness/run.mjs';
-import { counted, GiB, MiB, sizeName } from '../harness/units.mjs';
+import { counted, MiB, sizeName } from '../harness/units.mjs';
 
 /** A buffer of noise, and the way that an expert reads it: through staging that is kept. */
 function source({ device, own }: Bench, size: number) {
@@ -145,22 +145,23 @@ export function manyReads({ device, attached, own, cutCount }: Bench): Row[] {
         const buffers = pointers.map(({ buffer }) => buffer);
         return async () => [await readThrough(device, buffers, staging)];
       }),
-      target: 0.6,
     },
   ];
 }
 
 /** Counts every buffer that is still live on a new device, whatever the library calls it. */
-export async function scratchKept({ open, cutSize }: Bench): Promise<Row[]> {
-  const device = await open(ROOMY_LIMITS);
-  const data = noise(cutSize(GiB));
-  using spy = spyOn(device);
-  {
-    using owner = makeUnique(device, data);
-    ensureSame(await owner.read(), data);
-    ensure(spy.liveBytes() >= data.length, 'the count to include the owner');
-  }
-  await synchronize(device);
-  const work = `staging and scratch kept after ${sizeName(data.length)} up and down`;
-  return [{ work, bytes: spy.liveBytes(), maxBytes: 128 * MiB }];
-}
+export const scratchKept =
+  (fullSize: number): Group =>
+  async ({ open, cutSize }) => {
+    const device = await open(ROOMY_LIMITS);
+    const data = noise(cutSize(fullSize));
+    using spy = spyOn(device);
+    {
+      using owner = makeUnique(device, data);
+      ensureSame(await owner.read(), data);
+      ensure(spy.liveBytes() >= data.length, 'the count to include the owner');
+    }
+    await synchronize(device);
+    const work = `staging and scratch kept after ${sizeName(data.length)} up and down`;
+    return [{ work, bytes: spy.liveBytes() }];
+  };

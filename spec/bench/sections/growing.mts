@@ -44,7 +44,6 @@ export function stream({ roomy: device, own, cutSize }: Bench): Row[] {
           offset += chunk.length;
         }
       }),
-      target: 1.2,
     },
   ];
 }
@@ -85,7 +84,6 @@ export function appends({ device, own, cutCount }: Bench): Row[] {
         operations: count,
         run: onQueue(device, count, (at) => queue.writeBuffer(buffer, at * 12, pieces[at])),
       },
-      target: 1.5,
     },
   ];
 }

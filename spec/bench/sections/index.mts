@@ -1,9 +1,15 @@
 // The sections that run in both Node and Chromium, by the name that chooses each.
 // ../harness/rows.mts shows how to write a group of rows.
 import type { Section } from '../harness/rows.mjs';
-import { KiB, MiB } from '../harness/units.mjs';
+import { GiB, KiB, MiB } from '../harness/units.mjs';
+import { chain } from '../programs/chain.mjs';
+import { decode } from '../programs/decode.mjs';
+import { tensors, widening } from '../programs/loader.mjs';
+import { scatter } from '../programs/scatter.mjs';
+import { scene } from '../programs/scene.mjs';
 import { arenaScaling, fromDevice, tracked, uninitialized } from './allocation.mjs';
 import { defaultLimits, maximumLimits } from './bandwidth.mjs';
+import { cacheScaling } from './cache.mjs';
 import { dispatches } from './dispatches.mjs';
 import { downloads, manyReads, mappedDownload, scratchKept } from './downloads.mjs';
 import { byteLayouts, narrowing, paddedRows, wideTypes } from './layouts.mjs';
@@ -16,6 +22,11 @@ import { textureRead, textureUpload } from './textures.mjs';
 import { fromData, uploads } from './uploads.mjs';
 
 export const SECTIONS: Record<string, Section> = {
+  programs: {
+    title: 'Whole programs, for each object or operation, with the time in JavaScript in brackets',
+    groups: [scene, decode, scatter, chain],
+  },
+  models: { title: 'Loading a model', groups: [tensors, widening] },
   frames: {
     title: 'The work of a frame, per operation',
     groups: [
@@ -53,13 +64,14 @@ export const SECTIONS: Record<string, Section> = {
   transfers: {
     title: 'Between host and device',
     groups: [
-      uploads(16 * MiB, 4, { node: 2 }),
-      uploads(256 * MiB, 1, 1.1),
+      uploads(16 * MiB, 4),
+      uploads(256 * MiB, 1),
       downloads(16 * MiB, 2),
       downloads(256 * MiB, 1),
       mappedDownload,
       downloads(4, 20),
-      scratchKept,
+      scratchKept(16 * MiB),
+      scratchKept(GiB),
     ],
   },
   assets: {
@@ -71,7 +83,13 @@ export const SECTIONS: Record<string, Section> = {
     groups: [fromDevice, zeroedAllocations, uninitialized, tracked],
   },
   scaling: {
-    title: 'Ten times as much, per operation',
-    groups: [ranges.rangeScaling, arenaScaling('block'), arenaScaling('owner'), bufferScaling],
+    title: 'The cost of an operation among many more',
+    groups: [
+      ranges.rangeScaling,
+      arenaScaling('block'),
+      arenaScaling('owner'),
+      bufferScaling,
+      cacheScaling,
+    ],
   },
 };

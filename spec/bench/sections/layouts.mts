@@ -14,7 +14,6 @@ interface Layout {
   operation: (policy: ExecutionPolicy) => void;
   /** The whole destination afterwards, as a pattern of ../harness/device-checks.mts. */
   result: string;
-  target?: number;
 }
 
 /** Makes a source that holds `contents` and a destination, and rates operations between them. */
@@ -34,8 +33,8 @@ function between(bench: Bench, device: GPUDevice, size: number, contents = NOISE
   const theirs = contender(2 * size, (policy) => copy(from, to, policy), contents);
   const baseline = `a contiguous copy of ${sizeName(size)}`;
   const rows = (layouts: Layout[]): Row[] =>
-    layouts.map(({ work, touched, operation, result, target }) => {
-      return { work, ours: contender(touched, operation, result), baseline, theirs, target };
+    layouts.map(({ work, touched, operation, result }) => {
+      return { work, ours: contender(touched, operation, result), baseline, theirs };
     });
   return { from, to, rows };
 }
@@ -63,30 +62,26 @@ export function byteLayouts(bench: Bench): Row[] {
       touched: pixels * (3 + 4 + 4),
       operation: (policy) => copy(from.subarray(0, 3 * pixels), to.pitched(rgb), policy),
       result: byByte('return select(SPOILED, noiseByte(at / 4 * 3 + at % 4), at % 4 < 3);'),
-      target: 0.8,
     },
     {
       work: 'RGBA to RGB',
       touched: pixels * (4 + 3),
       operation: (policy) => copy(from.pitched(rgb), to, policy),
       result: packed(3 * pixels, 'at / 3 * 4 + at % 3'),
-      target: 0.8,
     },
     {
       work: 'copy one byte channel out of four',
       touched: pixels * (4 + 1),
       operation: (policy) => copy(from.strided(4), to, policy),
       result: packed(pixels, 'at * 4'),
-      target: 0.8,
     },
     {
       work: 'fill one byte channel of four',
       touched: pixels * (4 + 4),
       operation: (policy) => fill(to.strided(4), 255, policy),
       result: byByte('return select(SPOILED, 255u, at % 4 == 0);'),
-      target: 0.8,
     },
-    { work: 'pack byte rows of 4,096 at a stride of 4,097', ...packRows(4096, 4097), target: 0.8 },
+    { work: 'pack byte rows of 4,096 at a stride of 4,097', ...packRows(4096, 4097) },
     { work: 'pack byte rows of 1,001 at a stride of 1,024', ...packRows(1001, 1024) },
   ]);
 }
@@ -106,7 +101,6 @@ export function narrowing(bench: Bench): Row[] {
       operation: (policy) => convert(floats, to.cast(Uint8ClampedArray), policy),
       result: byByte(`
         return select(SPOILED, u32(round(clamp(${value('at')}, 0, 255))), at < ${count});`),
-      target: 0.8,
     },
     {
       work: 'convert `Float32` to `Int16`',
@@ -115,7 +109,6 @@ export function narrowing(bench: Bench): Row[] {
       result: byByte(`
         let bits = bitcast<u32>(i32(${value('at / 2')}));
         return select(SPOILED, (bits >> (at % 2 * 8)) & 255, at < ${2 * count});`),
-      target: 0.8,
     },
   ]);
 }
@@ -125,7 +118,7 @@ export function paddedRows(bench: Bench): Row[] {
   const { from, to, rows } = between(bench, bench.roomy, size);
   const width = 4 * KiB;
   const height = (size * 0.875) / width;
-  function paddedBy(padding: number, target?: number): Layout {
+  function paddedBy(padding: number): Layout {
     const rowStride = width + padding;
     const pitch = { width, height, rowStride };
     const inRow = `at % ${rowStride} < ${width} && at / ${rowStride} < ${height}`;
@@ -134,10 +127,9 @@ export function paddedRows(bench: Bench): Row[] {
       touched: 2 * width * height,
       operation: (policy) => copy(from.pitched(pitch), to.pitched(pitch), policy),
       result: byByte(`return select(SPOILED, noiseByte(at), ${inRow});`),
-      target,
     };
   }
-  return rows([paddedBy(256, 0.7), paddedBy(4), paddedBy(1)]);
+  return rows([paddedBy(256), paddedBy(4), paddedBy(1)]);
 }
 
 export function wideTypes(bench: Bench): Row[] {
@@ -153,7 +145,6 @@ export function wideTypes(bench: Bench): Row[] {
       touched: (size / 4) * (1 + 4),
       operation: (policy) => convert(from.subarray(0, size / 4), floats, policy),
       result: byWord(`return bitcast<u32>(f32((${word('at / 4')} >> (at % 4 * 8)) & 255));`),
-      target: 0.5,
     },
     {
       work: 'convert `Float64` to `Float32`, maximum limits',
@@ -166,7 +157,6 @@ export function wideTypes(bench: Bench): Row[] {
         let cut = (high & 0x80000000) | (((high & 0x7fffffff) - (896u << 20)) << 3) | (low >> 29);
         let nearest = cut + u32((low & 0x1fffffff) + (cut & 1) > 0x10000000);
         return select(SPOILED * 0x01010101, nearest, at < ${size / 8});`),
-      target: 0.5,
     },
   ]);
 }

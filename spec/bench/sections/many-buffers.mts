@@ -40,7 +40,6 @@ export function manyBuffers(bench: Bench): Row[] {
   const against = {
     baseline: '`writeBuffer`',
     theirs: plain.by(onQueue, plain.write),
-    target: { node: 1.5, chromium: 0.7 },
   };
 
   const gathered = new Uint8Array(count * SIZE);
@@ -108,7 +107,6 @@ export function manyPairs(bench: Bench): Row[] {
   const against = {
     baseline: 'native copies, one encoder',
     theirs: plain.by(inOneEncoder, onPlain.native),
-    target: { node: 1.3, chromium: 0.6 },
   };
   const byKernel = plain.running(mergedKernel(plain.device, onPlain.sourceBuffers, plain.buffers));
   const batched = { work: `${work}, in a batch`, ours: plain.by(inBatch, onPlain.copy) };
@@ -132,7 +130,6 @@ export function bufferScaling({ cutCount }: Bench): Row[] {
       makeOurs: uploadsTo(10 * few),
       baseline: `${counted(few)} of them`,
       makeTheirs: uploadsTo(few),
-      target: 0.5,
     },
   ];
 }

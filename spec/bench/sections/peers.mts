@@ -12,8 +12,8 @@ import { KiB, MiB, sizeName } from '../harness/units.mjs';
 import { filled, zeroed } from './temporaries.mjs';
 
 const CASES = [
-  { fullCount: 64, size: MiB, tfjsTarget: 4 },
-  { fullCount: 256, size: 4 * KiB, tfjsTarget: 1 },
+  { fullCount: 64, size: MiB },
+  { fullCount: 256, size: 4 * KiB },
 ];
 
 /** TypeGPU copies only whole buffers, so each place to copy to is a buffer of its own. */
@@ -85,11 +85,11 @@ function besideTypeGpu(bench: Bench): Row[] {
 
 async function besideTfjs(bench: Bench): Promise<Row[]> {
   await registerTfjs(bench.device);
-  return CASES.map(({ fullCount, size, tfjsTarget }) => {
+  return CASES.map(({ fullCount, size }) => {
     const count = bench.cutCount(fullCount);
     const { work, ours } = filled(bench, count, size);
     const theirs = byTfjs(bench, count, size);
-    return { work, ours, baseline: 'tfjs: `fill`, then `neg`', theirs, target: tfjsTarget };
+    return { work, ours, baseline: 'tfjs: `fill`, then `neg`', theirs };
   });
 }
 

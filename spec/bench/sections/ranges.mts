@@ -70,7 +70,6 @@ export const uploadsInto =
       ours,
       baseline: '`writeBuffer`',
       theirs,
-      target: { node: 2, chromium: 0.8 },
     }));
   };
 
@@ -83,7 +82,6 @@ export function recordedCopies(bench: Bench): Row[] {
       ours: attached.by(byRecordInto, attached.copy),
       baseline: 'native copies, one encoder',
       theirs: plain.by(inOneEncoder, plain.native),
-      target: { node: 2, chromium: 1 },
     },
   ];
 }
@@ -97,14 +95,12 @@ export function scattered(bench: Bench): Row[] {
       ours: by(inBatch, steps.copy),
       baseline: 'native copies, one encoder',
       theirs: by(inOneEncoder, steps.native),
-      target: { node: 8 },
     },
     {
       work: `${counted(count)} uploads of 1 KiB, in a batch`,
       ours: by(inBatch, steps.upload),
       baseline: '`writeBuffer`',
       theirs: by(onQueue, steps.write),
-      target: { node: 4 },
     },
   ];
 }
@@ -170,5 +166,5 @@ export function rangeScaling(bench: Bench): Row[] {
     return by(inBatch, steps.copy);
   });
   const work = `${counted(10 * few)} copies of 256 B between two buffers, in a batch`;
-  return [{ work, ours, baseline: `${counted(few)} of them`, theirs, target: 0.5 }];
+  return [{ work, ours, baseline: `${counted(few)} of them`, theirs }];
 }

@@ -74,7 +74,6 @@ export function rawFrame(bench: Bench): Row[] {
       ours: renderer(bench, bench.attached, count),
       baseline: 'the same, not attached',
       theirs: renderer(bench, bench.device, count),
-      target: 0.95,
     },
   ];
 }

@@ -78,7 +78,7 @@ export function zeroedTemporaries(bench: Bench): Row[] {
   const count = bench.cutCount(200);
   const { from, keptBuffer } = zeroed(bench, count, 4 * KiB);
   const work = `${counted(count)} zeroed 4 KiB temporaries from a pool, each copied out`;
-  const against = { baseline: 'a kept buffer, `clearBuffer`', theirs: keptBuffer(), target: 0.8 };
+  const against = { baseline: 'a kept buffer, `clearBuffer`', theirs: keptBuffer() };
   return [
     { work: `${work}, in a batch`, ours: from(new PoolResource(bench.device)), ...against },
     {

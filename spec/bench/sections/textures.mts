@@ -59,7 +59,6 @@ export function textureRead(bench: Bench): Row[] {
       ours: contender(() => copy(texels(device, handle), pixels)),
       baseline: 'kept staging, rows unpadded on the host',
       theirs: contender(() => readInto(pixels)),
-      target: 0.9,
     },
   ];
 }
@@ -89,7 +88,6 @@ export function textureUpload(bench: Bench): Row[] {
       ours: contender(() => copy(pixels, texels(device, handle))),
       baseline: '`writeTexture`',
       theirs: contender(() => write(pixels)),
-      target: 0.9,
     },
   ];
 }

@@ -3,12 +3,12 @@ import { rawBuffer, submit } from '../by-hand.mjs';
 import { onQueue } from '../frame.mjs';
 import { ensurePattern, mustMatch, NOISE } from '../harness/device-checks.mjs';
 import { ensure, ensureSame, fillNoise, noise, readBack, split } from '../harness/host-checks.mjs';
-import type { Bench, Comparison, Contender, Group, Row } from '../harness/rows.mjs';
+import type { Bench, Contender, Group, Row } from '../harness/rows.mjs';
 import { KiB, sizeName } from '../harness/units.mjs';
 
 /** Uploads `count` times in a run, and waits for each upload before it starts the next. */
 export const uploads =
-  (fullSize: number, count: number, target: Comparison['target']): Group =>
+  (fullSize: number, count: number): Group =>
   ({ device, own, cutSize }) => {
     const size = cutSize(fullSize);
     let seed = 0;
@@ -50,7 +50,7 @@ export const uploads =
 
     const work = `upload ${sizeName(size)}${count > 1 ? ', repeatedly' : ''}`;
     return [
-      { work, ours, baseline: '`writeBuffer`', theirs: written, target },
+      { work, ours, baseline: '`writeBuffer`', theirs: written },
       { work, ours, baseline: 'kept staging', theirs: staged },
     ];
   };
