@@ -28,7 +28,7 @@ class UserEntry extends CacheEntry {
 
   override evicted(): void {
     this.isEvicted = true;
-    for (const group of this.idle.splice(0)) group.giveSlotsBack();
+    for (const group of this.idle.splice(0)) group.evicted();
   }
 }
 
@@ -36,6 +36,8 @@ export class UserGroup implements HostBytes, Watcher {
   watchState: Watcher['watchState'] = null;
   /** For a group from `bindGroup`, what the tracker knows of it. */
   record: GroupRecord | null = null;
+  /** For a group that an allocation remembers, its layout, for as long as it is cached. */
+  layout: ObjectRecord | null = null;
   /** Whether its slots hold the bytes of a call, and how many unsubmitted commands use those. */
   #isTaken = false;
   #users = 0;
@@ -96,6 +98,12 @@ export class UserGroup implements HostBytes, Watcher {
     this.giveSlotsBack();
   }
 
+  /** An allocation that remembers it must not keep the group's other resources alive. */
+  evicted(): void {
+    if (this.layout) this.layout = this.#raw = null;
+    this.giveSlotsBack();
+  }
+
   giveSlotsBack(): void {
     for (const slot of this.slots) this.groups.slots.give(slot);
   }
@@ -143,6 +151,11 @@ export class UserGroups {
     list: BindingList,
     label: string,
   ): GPUBindGroup {
+    const first = list.count > 0 ? list.items[0]!.allocation : null;
+    // An object's group is mostly the one that it had in the last frame, and this is the quickest way there.
+    const latest = first?.latestGroup as UserGroup | null | undefined;
+    if (latest?.layout === layout && label === '' && isMadeOf(latest.record!.uses, list))
+      return latest.raw;
     const group = this.#find(source, layout, index, list, 0, list.count, label);
     const { raw } = group;
     if (!group.record) {
@@ -157,7 +170,13 @@ export class UserGroups {
     } else if (!standsFor(group.record.uses, list)) {
       group.record.uses = usesOf(list, layout);
     }
-    if (group.slots.length === 0) return raw;
+    if (group.slots.length === 0) {
+      if (first && label === '' && group.record.uses.length === list.count) {
+        first.latestGroup = group;
+        group.layout = layout;
+      }
+      return raw;
+    }
     this.#observation ??= new Observation(this.#device);
     this.#givenOut.push(group);
     return raw;
@@ -289,6 +308,18 @@ function usesOf({ items, count }: BindingList, layout: ObjectRecord): Use[] {
       return allocation!.buffer.tracked.use(offset, offset + size, mode, binding);
     return new Use(allocation!.tracked, offset, offset + size, mode, binding);
   });
+}
+
+/** Whether the bindings are all buffers, and the very ranges and owners that a group has. */
+function isMadeOf(uses: readonly Use[], { items, count }: BindingList): boolean {
+  if (uses.length !== count) return false;
+  for (let at = 0; at < count; at++) {
+    const { tracked, start, end } = uses[at]!;
+    const { allocation, offset, size } = items[at]!;
+    if (tracked !== allocation?.trackedIfAny || start !== offset || end !== offset + size)
+      return false;
+  }
+  return true;
 }
 
 /** Whether a group's uses are of these very owners. Memory without an owner is looked up again. */

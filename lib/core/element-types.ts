@@ -104,13 +104,20 @@ const byNativeClass = new Map<unknown, ElementInfo>(
   ELEMENT_TYPES.map((type) => [Reflect.get(globalThis, type.name) ?? type, type]),
 );
 
+let latestClass: unknown = Uint8Array;
+let latestType = UINT8;
+
 /** @internal The type of a typed array from any realm; undefined for every other value. */
 export function typeOfArray(value: unknown): ElementInfo | undefined {
-  if (ArrayBuffer.isView(value))
-    return (
-      byNativeClass.get(value.constructor) ?? byName.get((value as TypedArray)[Symbol.toStringTag])
-    );
-  return isPonyfilled(value) ? typeOfConstructor(value.constructor) : undefined;
+  if (!ArrayBuffer.isView(value))
+    return isPonyfilled(value) ? typeOfConstructor(value.constructor) : undefined;
+  const { constructor } = value;
+  // Arrays come in runs of one class, and this is asked for each small upload.
+  if (constructor === latestClass) return latestType;
+  const native = byNativeClass.get(constructor);
+  if (!native) return byName.get((value as TypedArray)[Symbol.toStringTag]);
+  latestClass = constructor;
+  return (latestType = native);
 }
 
 /** @internal Whether it is a `Float16Array` from a ponyfill, which is no real view of its buffer. */

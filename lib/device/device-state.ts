@@ -19,6 +19,9 @@ export class DeviceState {
   /** Set during the library's own WebGPU calls, which its wrappers must not take for the user's. */
   inOwnCall = false;
   readonly #services = new Map<Service<object>, object>();
+  /** A run of small operations asks for one service again and again. */
+  #latestClass: Service<object> | null = null;
+  #latestService: object | null = null;
   readonly #lossListeners = new Set<() => void>();
   #loss: GPUDeviceLostInfo | null = null;
   #lossReported = false;
@@ -57,9 +60,11 @@ export class DeviceState {
 
   /** The device's instance of a service, which is made on first use. */
   get<T extends object>(Class: Service<T>): T {
+    if (Class === this.#latestClass) return this.#latestService as T;
     let service = this.#services.get(Class);
     if (!service) this.#services.set(Class, (service = new Class(this)));
-    return service as T;
+    this.#latestClass = Class;
+    return (this.#latestService = service) as T;
   }
 
   has(Class: Service<object>): boolean {

@@ -6,7 +6,14 @@ test('an access comes after exactly the levels that its span has gathered', () =
   const history = new AccessHistory();
   const slots = fc.constantFrom(1, 2, 100);
   const accesses = fc.array(access, { maxLength: 400, size: 'max' });
-  const property = fc.property(slots, accesses, (slotCount, all) => {
+  // Records of one size stay in the grid, and any others soon move to a tree.
+  const evenFirst = fc.nat(400);
+  const property = fc.property(slots, accesses, evenFirst, (slotCount, given, evenCount) => {
+    const all = given.map(([pick, start, length, writes], at) =>
+      at < evenCount
+        ? ([pick, start - (start % 3), 3, writes] as const)
+        : ([pick, start, length, writes] as const),
+    );
     history.clear();
     const model = Array.from({ length: slotCount }, (_, slot) => {
       history.open(slot);

@@ -9,7 +9,7 @@ const SUBJECTS = [
     tests: ['spec/kernels/{plans,proof}.spec.ts'],
   },
   {
-    code: ['lib/commands/{access-history,command-log,range-table,schedule}.ts'],
+    code: ['lib/commands/{access-history,command-log,range-table,schedule,span-tree,spans}.ts'],
     tests: ['spec/commands/{access-history,schedule}.spec.ts'],
   },
   { code: ['lib/core/range-map.ts'], tests: ['spec/core/range-map.spec.ts'] },
