@@ -58,7 +58,10 @@ function agree<T>(cases: T[], actual: (each: T) => unknown, expected: (each: T) 
   expect(cases.length).toBeGreaterThan(0);
 }
 
-const refusal = expect.objectContaining({ name: 'GpuPtrError', code: 'range' });
+const refusal = expect.objectContaining({
+  code: 'range',
+  message: expect.stringMatching(/cannot \w+ the layout/),
+});
 
 test('a layout knows the addresses of its elements, their bytes and their end', () =>
   agree(
@@ -109,7 +112,7 @@ test('an address leads to the first element that starts there or later', () => {
 });
 
 test('a row that repeats lies before an address past its end, and cannot be searched', () => {
-  const pattern = new Layout(4, 24, 11, 4, 4, 0, 2);
+  const pattern = new Layout(4, 20, 11, 4, 4, 0, 1);
   expect(pattern.countBefore(32)).toBe(11);
   expect(() => pattern.countBefore(31)).toThrow(refusal);
   expect(() => pattern.indexFrom(28)).toThrow(refusal);

@@ -56,6 +56,20 @@ test('each shape of a long copy goes to the kernel that is fastest at it', () =>
   expect(first(bytes(0, longCopy), rows(longCopy, 32, 129))).toBe('Uint8Array');
 });
 
+test('the length and the density of rows are judged in bytes', () => {
+  const length = THRESHOLDS.longCopy / 4;
+  const steps = plan(new Layout(4, 0, length), new Layout(4, 4, length, 4, 9, 140), limits);
+  expect(kernels(steps)).toEqual(['rows']);
+});
+
+test('a long copy has an invocation for each vector that it writes, and no more', () => {
+  const length = THRESHOLDS.longCopy;
+  const invocations = (from, to) => plan(from, to, { ...limits, workgroupSize: 1 })[0].workgroups;
+  expect(invocations(bytes(1, length), bytes(17, length))).toEqual([length / 16 - 1, 1]);
+  const rows = new Layout(1, 1025, length, 1, length / 2, length / 2 + 1);
+  expect(invocations(bytes(0, length), rows)).toEqual([length / 16 + 1, 1]);
+});
+
 test('a shuffle shader is used only once it is ready, and is asked for with the longer side', () => {
   const asked = [];
   const [from, to] = [FLOAT64, UINT8];

@@ -38,6 +38,7 @@ class Heap {
     expect([block.size, block.byteOffset % alignment, block.slot]).toEqual([size, 0, -1]);
     expect([end <= SLAB_BYTES, this.slabs.has(block.slab)]).toEqual([true, true]);
     expect(this.blocks.some(overlaps)).toBe(false);
+    expect([block.before?.size, block.after?.size]).not.toContain(0);
     this.blocks.push(block);
   }
 
@@ -97,7 +98,8 @@ test('a range that is shorter than the request is cut whole', () => {
 });
 
 test('a block that was just freed is reused, ahead of a larger range', () => {
-  expect(freed([0, 4096], [0, 132], [0, 132]).find(132, 4).slab).toBe(2);
+  const ranges = freed([0, 4096], [0, 132], [0, 132], [0, 132]);
+  expect([4, 64].map((alignment) => ranges.find(132, alignment).slab)).toEqual([3, 3]);
 });
 
 test('of the smallest ranges that are sure to fit, the last one freed is taken', () => {

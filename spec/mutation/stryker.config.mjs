@@ -36,6 +36,8 @@ export default {
   tsconfigFile: 'none',
   // The tests build their cases as they load, so many mutants count as static. They are kept.
   warnings: { slow: false },
+  // A timeout counts as a kill, so a busy machine must not cause one.
+  timeoutMS: 60_000,
   reporters: ['clear-text', 'progress', 'html', 'json'],
   clearTextReporter: { logTests: false, reportTests: false },
 };

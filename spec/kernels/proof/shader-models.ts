@@ -54,6 +54,7 @@ function newModel(shader: Shader): Model {
   if (!code.includes(`destination: array<${unit}>`)) {
     throw new Error(`${shader.name} does not store a ${unit} at a time`);
   }
+  if (!code.includes('fn run(')) throw new Error(`${shader.name} has no body`);
   if (kernel === 'vectors') return vectors;
   if (kernel === 'rows') return rows;
   if (kernel === 'shuffle') return shuffle(code, names ? { from, to } : null);
@@ -104,6 +105,10 @@ function vectors(launch: Launch) {
 function elements(code: string, types: Conversion): Model {
   const tasksPerInvocation = Number(/const TASKS = (\d+)u/.exec(code)[1]);
   const [fromSize, toSize] = [types.from.size, types.to.size];
+  for (const size of [fromSize, toSize].filter((each) => each < WORD)) {
+    const mask = `& 0x${(256 ** size - 1).toString(16)}u`;
+    if (!code.includes(mask)) throw new Error(`The shader does not cut out elements by ${mask}`);
+  }
   const conversion = types.from === types.to ? null : types;
   return (launch) => {
     const { from, to } = launch;

@@ -33,6 +33,7 @@ export function readShuffle(code: string, conversion: Conversion | null) {
   const run = new Function(...Object.keys(scope), 'phase', script);
   const phases = Array.from({ length: Number(count) }, (_, phase) => {
     const [firstLoad, bits, kept] = run(...Object.values(scope), phase);
+    if (firstLoad < 0) throw new Error('WGSL has no negative u32');
     const keptBytes = bytesOf(keepsOld ? kept : [0, 0, 0, 0]);
     const result = bytesOf(bits.map((word, at) => word & ~kept[at]));
     return { firstLoad, runs: runsOf(result, keptBytes, conversion) };
