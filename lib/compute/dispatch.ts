@@ -80,7 +80,8 @@ export function dispatch(
     if (hasOptions || record.hasDynamicOffsets)
       command.extras = checkExtras(state, record, options, command);
     const executor = executorOf(hasOptions ? options.policy : policyOrOptions, state);
-    if (!command.indirect && command.x * command.y * command.z === 0) return;
+    const isEmpty = !command.indirect && command.x * command.y * command.z === 0;
+    if (isEmpty && !command.extras?.timestampWrites) return;
     const target = executor.begin(admitAll(executor, command));
     try {
       findGroups(target, record, command);
