@@ -54,7 +54,7 @@ export function checkImmediates(value: unknown, { maxImmediateSize }: Limits): A
   checkInteger('byte length of the immediates', bytes.length, WORD, maxImmediateSize);
   if (bytes.length % WORD !== 0)
     fail('range', `The immediates have ${bytes.length} bytes. Give a multiple of ${WORD}.`);
-  return Uint8Array.from(bytes).buffer;
+  return new Uint8Array(bytes).buffer;
 }
 
 /** @internal */
@@ -112,15 +112,19 @@ export function checkDynamicOffsets(
     known?.length ?? 0,
     (known ?? buffers).length,
   );
-  const dynamic = known ?? (offsets.length === buffers.length ? buffers : null);
   const alignment = Math.min(limits.uniformAlignment, limits.storageAlignment);
   return Uint32Array.from(offsets, (value, at) => {
-    const candidates = dynamic ? [dynamic[at]!] : buffers;
+    // Offsets go in the order of the bindings, which leaves each only some that it could belong to.
+    const candidates = known
+      ? [known[at]!]
+      : buffers.slice(at, at + 1 + buffers.length - offsets.length);
     const offset = checkInteger('dynamic offset', value, 0, Math.max(...candidates.map(roomAfter)));
     if (offset % alignment !== 0)
       fail('range', `The dynamic offset is ${offset}: give a multiple of ${alignment}.`);
-    for (const binding of candidates)
+    for (const binding of candidates) {
       if (offset <= roomAfter(binding)) binding.reach = Math.max(binding.reach, offset);
+      else if (couldReachNeighbour(binding, offset)) refuseUnknownLayout(offset, binding);
+    }
     return offset;
   });
 }
@@ -128,4 +132,20 @@ export function checkDynamicOffsets(
 /** How far a binding can move without leaving its allocation. */
 function roomAfter({ allocation, offset, size }: Binding): number {
   return allocation ? Math.max(allocation.paddedEnd(allocation.end) - offset - size, 0) : 0;
+}
+
+/** Whether WebGPU would accept an offset that takes a binding out of its allocation and into another. */
+function couldReachNeighbour({ allocation, offset, size }: Binding, by: number): boolean {
+  if (!allocation) return true;
+  const sharesBuffer = allocation.indexInBuffer >= 0 || !allocation.control;
+  return sharesBuffer && offset + by + size <= allocation.buffer.size;
+}
+
+function refuseUnknownLayout(offset: number, { allocation }: Binding): never {
+  return fail(
+    'usage',
+    `Cannot tell which binding the dynamic offset ${offset} is for, and it would take ` +
+      `${allocation ? named(allocation.label) : 'the host bytes'} into other memory. Make the layouts and ` +
+      'the pipeline after attach(), or give the dynamic bindings a group of their own.',
+  );
 }
