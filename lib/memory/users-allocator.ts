@@ -6,6 +6,7 @@ import { fail, GpuPtrError, named } from '../core/errors.js';
 import { onRejection } from '../core/reports.js';
 import { DeviceState } from '../device/device-state.js';
 import { DeviceBuffer } from '../lifetime/device-buffer.js';
+import { newOwners } from '../lifetime/ownership.js';
 import { trackingHook } from '../lifetime/tracking.js';
 import { Allocator, Refusal, type Kind, type Placement, type RoomEstimate } from './allocator.js';
 import { IssuedBlock } from './issued-block.js';
@@ -54,11 +55,16 @@ export class UsersAllocator extends Allocator {
         alignment ? { usage, label, alignment } : { usage, label },
       );
     let block: Block;
+    // An owner that the resource makes has to last as long as its block, so no `tidy` may take it.
+    const { list } = newOwners;
+    newOwners.list = null;
     try {
       block = trackingHook ? trackingHook.insideResource(allocate) : allocate();
     } catch (error) {
       if (error instanceof GpuPtrError && error.code !== 'out-of-memory') throw error;
       return new Refusal(null, byteLength, 0, () => error);
+    } finally {
+      newOwners.list = list;
     }
     if (!isBuffer((block as Partial<Block> | undefined)?.buffer)) {
       onRejection(block);

@@ -9,7 +9,7 @@ import { isOwner, newOwners, OWNERSHIP, type Owner } from '../lifetime/ownership
  * an owner, arrays and plain objects of owners, or anything else.
  *
  * Calls nest: the owners in an inner result belong to the outer call. Memory that an older owner or
- * a cache has taken is left alone.
+ * a cache has taken is left alone, as are the owners that a memory resource of yours makes.
  *
  * @throws What `body` throws, and `usage` if it is an `async` function. What a deleter throws goes
  * to {@link onError}.
@@ -32,8 +32,13 @@ export function tidy<T>(body: () => T): T {
     );
   }
   const made: Owner[] = [];
-  const result = freeingOnThrow(body, made);
-  const returned = isOwner(result) ? null : new Set(ownersIn(result));
+  let returned = null as Set<Owner> | null;
+  const result = freeingOnThrow(() => {
+    const value = body();
+    // This runs the result's getters, which may throw too.
+    if (!isOwner(value)) returned = new Set(ownersIn(value));
+    return value;
+  }, made);
   for (let at = made.length - 1; at >= 0; at--) {
     const owner = made[at]!;
     if (returned ? returned.has(owner) : owner === result) newOwners.list?.push(owner);
