@@ -53,6 +53,8 @@ export class DeviceStream implements AsyncDisposable {
   readonly #reader: StreamReader;
   /** The call in hand, and what keeps the finalizer away from its destination. */
   #pending: { readonly token: unknown } | null = null;
+  /** Whether a promise has told the caller how the stream ended, so that `close` need not. */
+  #isEndReported = false;
 
   /** Streams come from {@link openStream}. */
   protected constructor(reader: never) {
@@ -114,12 +116,13 @@ export class DeviceStream implements AsyncDisposable {
   /**
    * Cancels the rest of the source, and waits until all that was copied is on the GPU.
    *
-   * @throws It rejects if some of that was lost, unless another call has rejected with that.
+   * @throws It rejects if some of that was lost, or the device, unless another call has rejected already.
    */
   close(): Promise<void> {
-    const hasFailed = this.#reader.ending !== null;
+    const wasReported = this.#isEndReported;
+    this.#isEndReported = true;
     const finished = this.#reader.finish(new GpuPtrError('disposed', 'The stream was closed.'));
-    return hasFailed ? finished.catch(ignore) : handledOnLoss(finished);
+    return wasReported ? finished.catch(ignore) : handledOnLoss(finished);
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -132,8 +135,18 @@ export class DeviceStream implements AsyncDisposable {
 
   #call<T>(token: unknown, work: () => Promise<unknown>, result: T): Promise<T> {
     this.#pending = { token };
-    const settled = work().finally(() => (this.#pending = null));
-    return handledOnLoss(settled.then(() => result));
+    const settled = work().then(
+      () => {
+        this.#pending = null;
+        return result;
+      },
+      (error: unknown) => {
+        this.#pending = null;
+        this.#isEndReported = true;
+        throw error;
+      },
+    );
+    return handledOnLoss(settled);
   }
 
   static {

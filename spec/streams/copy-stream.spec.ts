@@ -1,31 +1,21 @@
+import { once } from 'node:events';
 import { closeSync, mkdtempSync, openSync, rmSync, writeSync } from 'node:fs';
+import { createServer, get } from 'node:http';
+import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { PassThrough, Readable } from 'node:stream';
-import { Batch, copy, copyStream, fill, makeUnique, scratchStats, synchronize } from 'gpu-ptr';
+import { text } from 'node:stream/consumers';
+import { Batch, copy, copyStream, DeviceVector, fill, makeUnique } from 'gpu-ptr';
+import { scratchStats, synchronize } from 'gpu-ptr';
 import { assertSameBytes } from '../support/bytes.js';
 import { node } from '../support/child.js';
 import { device, failure, lateErrors, strictDevice, valuesOf } from '../support/device.js';
 import { Dice } from '../support/dice.js';
 import { destroyed } from '../support/failure-cases.js';
 import { macrotask } from '../support/gc.js';
+import { inChunks, stalling } from '../support/sources.js';
 import { MiB, shrink, TINY_LIMITS } from '../support/wrappers.js';
-
-async function* inChunks(bytes: Uint8Array, ...sizes: number[]) {
-  for (let at = 0, turn = 0; at < bytes.length; turn++) {
-    yield bytes.subarray(at, (at += sizes[turn % sizes.length]));
-  }
-}
-
-/** A stream that gives these chunks and then stays silent. It notes why it was cancelled. */
-function stalling(...chunks: unknown[]) {
-  const reasons: unknown[] = [];
-  const stream = new ReadableStream({
-    start: (controller) => chunks.forEach((chunk) => controller.enqueue(chunk)),
-    cancel: (reason) => void reasons.push(reason),
-  });
-  return { stream, reasons };
-}
 
 async function expectNoScratchInUse(on = device) {
   await synchronize(on);
@@ -168,6 +158,30 @@ describe('on a failure it rejects, cancels the source and keeps nothing', () => 
     expect(reasons).toEqual([error]);
   });
 
+  test.each<[string, () => any]>([
+    ['a Blob', () => new Blob(['abc'])],
+    ['a Response', () => new Response('abc')],
+    ['a Node stream', () => Readable.from([Buffer.from('abc')])],
+  ])('%s that is too short', async (_, sourceOf) => {
+    await expect(copyStream(sourceOf(), destination)).rejects.toEqual(
+      failure('range', /byte 3.*"weights".*3 of 4.*partial/),
+    );
+  });
+
+  test('a Blob that is too long, before any byte is written', async () => {
+    await expect(copyStream(new Blob(['abcde']), destination)).rejects.toEqual(failure('range'));
+    expect(await valuesOf(destination)).toEqual([0, 0, 0, 0]);
+  });
+
+  test('a destination that is freed while the source is silent', async () => {
+    const { stream, reasons } = stalling(Uint8Array.of(1));
+    const copying = copyStream(stream, destination);
+    await macrotask();
+    destination.dispose();
+    await expect(copying).rejects.toEqual(failure('disposed', '"weights"'));
+    expect(reasons).toEqual([failure('disposed')]);
+  });
+
   test('a destination that is freed meanwhile', async () => {
     const { stream, reasons } = stalling(new Uint8Array(1), new Uint8Array(1));
     const onProgress = () => destination.dispose();
@@ -221,4 +235,90 @@ describe('on a failure it rejects, cancels the source and keeps nothing', () => 
     stream.getReader();
     await expect(copyStream(stream, destination)).rejects.toEqual(failure('usage', 'locked'));
   });
+});
+
+test('an abort before the start leaves no uncaught error of a file that is missing', () => {
+  expect(node(['spec/streams/fixtures/aborted-missing-file.mjs'])).toMatchObject({
+    status: 0,
+    stdout: 'AbortError\n',
+  });
+});
+
+describe('a vector that a stream fills', () => {
+  test.each<[string, (vector) => void, number[]]>([
+    ['is cleared and filled again', (v) => (v.clear(), v.append([7, 8, 9, 6])), [7, 8, 9, 6]],
+    ['is shrunk and grown again', (v) => (v.resize(3), v.append([7])), [0, 0, 0, 7]],
+    ['moves to another block', (v) => v.append([7]), [0, 0, 0, 0, 7]],
+  ])('ends the stream if it %s', async (_, change, expected) => {
+    using vector = new DeviceVector(device, Uint8Array);
+    vector.resize(4);
+    const source = new PassThrough();
+    const copying = copyStream(source, vector);
+    source.write(Uint8Array.of(1, 2));
+    await macrotask();
+    change(vector);
+    source.end(Uint8Array.of(3, 4));
+    await expect(copying).rejects.toEqual(failure('disposed', 'while a stream filled it'));
+    expect(await valuesOf(vector)).toEqual(expected);
+  });
+
+  test('may change past the part that is filled', async () => {
+    using vector = new DeviceVector(device, Uint8Array);
+    vector.resize(4);
+    const source = new PassThrough();
+    const copying = copyStream(source, vector.subarray(0, 2));
+    vector.resize(2);
+    vector.append([7]);
+    source.end(Uint8Array.of(1, 2));
+    await copying;
+    expect(await valuesOf(vector)).toEqual([1, 2, 7]);
+  });
+});
+
+describe('a source that is no data', () => {
+  test('a Response that is not ok is refused, and its body can still be read', async () => {
+    using bytes = makeUnique(device, Uint8Array, 6);
+    const response = new Response('denied', { status: 403 });
+    await expect(copyStream(response, bytes)).rejects.toEqual(failure('usage', '403'));
+    expect(await response.text()).toBe('denied');
+  });
+
+  test('a response of node:http is taken for a 200, and refused for a 403', async () => {
+    const server = createServer(({ url }, response) =>
+      response.writeHead(Number(url.slice(1))).end('body'),
+    );
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    const { port } = server.address() as AddressInfo;
+    const ask = async (status) =>
+      (await once(get({ host: '127.0.0.1', port, path: `/${status}` }), 'response'))[0];
+    try {
+      using bytes = makeUnique(device, Uint8Array, 4);
+      const denied = await ask(403);
+      await expect(copyStream(denied, bytes)).rejects.toEqual(failure('usage', '403'));
+      expect([await text(denied), await valuesOf(bytes)]).toEqual(['body', [0, 0, 0, 0]]);
+      await copyStream(await ask(200), bytes);
+      expect(Buffer.from(await bytes.read()).toString()).toBe('body');
+    } finally {
+      server.close().closeAllConnections();
+    }
+  });
+
+  test('one that was read already is refused, even if a part would do', async () => {
+    using bytes = makeUnique(device, Uint8Array, 4);
+    const [stream, response] = [Readable.from([Buffer.from('body')]), new Response('body')];
+    await Promise.all([text(stream), response.text()]);
+    for (const source of [stream, response, new PassThrough().destroy()]) {
+      await expect(copyStream(source, bytes, { partial: true })).rejects.toEqual(
+        failure('usage', 'already'),
+      );
+    }
+  });
+});
+
+test.each([4, 3, 5])('a ReadableStream of %i bytes for 4 is unlocked afterwards', async (size) => {
+  using bytes = makeUnique(device, Uint8Array, 4);
+  const stream = new Blob([new Uint8Array(size)]).stream();
+  const outcome = await copyStream(stream, bytes).catch((error) => error.code);
+  expect([outcome, stream.locked]).toEqual([size === 4 ? 4 : 'range', false]);
+  await stream.cancel();
 });
