@@ -118,12 +118,13 @@ export abstract class GpuResource implements Suspect {
       this.hazards = 0;
       if (!failure) return;
       this.markFailed(failure);
-      for (const cache of this.device.get(Caches).all()) {
-        cache.dropFailed?.();
-        if (failure.code !== 'out-of-memory') continue;
-        // The program will try again, and cached or idle memory may be what stands in its way.
-        cache.evictBytes?.(this.size);
-        runReporting(() => cache.trim?.());
+      const caches = this.device.get(Caches).all();
+      for (const cache of caches) cache.dropFailed?.();
+      if (failure.code === 'out-of-memory') {
+        // The program will try again, and cached or idle memory may be what stands in its way. What is
+        // evicted may become idle in a pool, so the pools come last.
+        for (const cache of caches) cache.evictBytes?.(this.size);
+        for (const cache of caches) runReporting(() => cache.trim?.());
       }
       errorReports.send(this.error(label, this.size));
     });
