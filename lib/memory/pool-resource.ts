@@ -147,8 +147,12 @@ class Pool extends CachingAllocator {
     if (this.isClosed || (typeof kind !== 'number' && !kind.mayBeReused)) return null;
     const key =
       typeof kind === 'number' ? keyOf(this.#classOf(byteLength), kind, alignment) : kind.key;
-    const offers = this.#offers.get(scope.serial)?.get(key) ?? [];
+    const byKey = this.#offers.get(scope.serial);
+    const offers = byKey?.get(key) ?? [];
     for (let offer; (offer = offers.pop());) {
+      // Only the end of a wait withdraws an encoder's offers, and one that is taken over never ends.
+      if (offers.length === 0) byKey!.delete(key);
+      if (byKey!.size === 0) this.#offers.delete(scope.serial);
       if (!offer.pooled.backing.reusable || !offer.takeOver()) continue;
       this.count(byteLength, 1);
       return relabelled(offer.pooled, label);
