@@ -8,6 +8,19 @@ import { DeviceState } from '../device/device-state.js';
 import type { FinishedBundle } from '../usage/observe-pass.js';
 import { Observation, Observer } from '../usage/observer.js';
 import { recordOf, type BundleRecord } from '../usage/records.js';
+import { clock } from '../usage/tracked.js';
+
+interface Recorded {
+  readonly bundle: GPURenderBundle;
+  readonly record: BundleRecord;
+  readonly startedAt: number;
+}
+
+function isStale({ record, startedAt }: Recorded): boolean {
+  return record.uses.some(
+    ({ tracked }) => tracked.isFreed || tracked.resource.givenUpAt > startedAt,
+  );
+}
 
 /**
  * A render bundle that is recorded again when memory that it binds has been freed or has moved.
@@ -29,7 +42,7 @@ export class CachedBundle implements Disposable {
   readonly #record: (encoder: GPURenderBundleEncoder) => unknown;
   /** Null once it is disposed. */
   #observation: Observation | null;
-  #current: { readonly bundle: GPURenderBundle; readonly record: BundleRecord } | null = null;
+  #current: Recorded | null = null;
 
   /**
    * `record` is first called when `value` is first asked for.
@@ -60,7 +73,7 @@ export class CachedBundle implements Disposable {
   get value(): GPURenderBundle {
     if (!this.#observation)
       fail('disposed', `The bundle ${named(this.#descriptor.label ?? '')} was disposed.`);
-    if (this.#current?.record.uses.some(({ tracked }) => tracked.isFreed)) this.invalidate();
+    if (this.#current && isStale(this.#current)) this.invalidate();
     return (this.#current ??= this.#recordAgain()).bundle;
   }
 
@@ -83,11 +96,12 @@ export class CachedBundle implements Disposable {
     this.dispose();
   }
 
-  #recordAgain(): { bundle: GPURenderBundle; record: BundleRecord } {
+  #recordAgain(): Recorded {
     const device = this.#device;
     const { label = '' } = this.#descriptor;
     const encoder = device.ownCall(() => device.raw.createRenderBundleEncoder(this.#descriptor));
     const { scope } = device.get(Observer).record(encoder, 'render bundle', label);
+    const startedAt = clock.now;
     try {
       const result = this.#record(encoder);
       if (hasMethod(result, 'then')) {
@@ -95,7 +109,7 @@ export class CachedBundle implements Disposable {
         fail('usage', 'The function that records a bundle must be synchronous.');
       }
       const bundle = encoder.finish({ label });
-      return { bundle, record: (recordOf(bundle) as FinishedBundle).record };
+      return { bundle, record: (recordOf(bundle) as FinishedBundle).record, startedAt };
     } catch (error) {
       scope.close(false);
       throw error;

@@ -5,7 +5,7 @@ import { fail, named } from '../core/errors.js';
 import { unwatch, watch, type Token, type Watcher } from '../core/finalizer.js';
 import { leakReports, runReporting } from '../core/reports.js';
 import type { DeviceState } from '../device/device-state.js';
-import type { Tracked } from '../usage/tracked.js';
+import { clock, type Tracked } from '../usage/tracked.js';
 import { isDefaultDeleter } from './deleters.js';
 import type { GpuResource } from './gpu-resource.js';
 import { trackingHook, usageOf, type OwnerTracker } from './tracking.js';
@@ -98,6 +98,8 @@ export abstract class ControlBlock<R extends object = object> implements Watcher
       const why = this.#extras?.whyFreed;
       tracked.isFreed = true;
       tracked.freedNote = why ? ` ${why}` : this.#history;
+    } else if (tracked) {
+      tracked.resource.givenUpAt = ++clock.now;
     }
     trackingHook?.freed(this);
   }

@@ -109,6 +109,8 @@ export class TrackedResource extends Tracked {
   freedEnd = 0;
   /** Whether it is idle in a pool, so that any use of it is a use of freed memory. */
   isVacant = false;
+  /** The time at which its owner last left it to a user's deleter, which may keep it or destroy it. */
+  givenUpAt = 0;
   /** Whether a pointer has ever pointed at it. An engine's other buffers are spared some checks. */
   isKnownToLibrary = false;
   /** Whether it is the library's own scratch. */
