@@ -34,15 +34,14 @@ export class Entry<K, V> implements Evictable {
     return this.owners.flatMap((owner) => owner[OWNERSHIP].owned?.control ?? []);
   }
 
-  roomFrom(estimate: RoomEstimate): number | null {
-    let room = null;
+  roomFrom(estimate: RoomEstimate): number {
+    let room = 0;
     for (const control of this.controls) {
       if (!(control instanceof BlockControlBlock) || !control.allocator.drawsOn(estimate.budget))
         continue;
-      // Memory that has an owner outside the entry would stay.
-      if (control.owners > 1) continue;
-      room =
-        (room ?? 0) + control.allocator.roomFrom(control.placement, control.chargedBytes, estimate);
+      // Shared memory goes only with the last of its owners.
+      if (!estimate.completes(control, control.owners)) continue;
+      room += control.allocator.roomFrom(control.placement, control.chargedBytes, estimate);
     }
     return room;
   }

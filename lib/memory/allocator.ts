@@ -47,8 +47,8 @@ export interface RoomEstimate {
   readonly budget: Allocator;
   /** The allocator that was asked for memory. */
   readonly requester: Allocator;
-  /** For each slab, how many of its blocks have been counted. */
-  readonly counted: Map<object, number>;
+  /** Counts one part of what is freed only as a whole, such as a slab, and says if all `parts` would go. */
+  completes(whole: object, parts: number): boolean;
 }
 
 export abstract class Allocator {

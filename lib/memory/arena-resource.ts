@@ -169,10 +169,8 @@ class Arena extends CachingAllocator {
 
   /** A block is of use to the arena itself. To anyone else it is only once its whole slab is empty. */
   override roomFrom({ slab }: Range<Slab>, byteLength: number, estimate: RoomEstimate): number {
-    const { requester, counted } = estimate;
-    if (requester.drawsOn(this)) return byteLength;
-    counted.set(slab, (counted.get(slab) ?? 0) + 1);
-    return counted.get(slab) === slab.liveCount
+    if (estimate.requester.drawsOn(this)) return byteLength;
+    return estimate.completes(slab, slab.liveCount)
       ? this.upstream.roomFrom(slab.placement, slab.size, estimate)
       : 0;
   }

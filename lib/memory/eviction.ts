@@ -7,8 +7,8 @@ import type { Allocator, Refusal, RoomEstimate } from './allocator.js';
 export interface Evictable {
   /** Orders the entries of all caches by their latest use. */
   readonly lastUsed: number;
-  /** Null if none of its memory comes from that budget. */
-  roomFrom(estimate: RoomEstimate): number | null;
+  /** The bytes that the budget would gain if it went. */
+  roomFrom(estimate: RoomEstimate): number;
   evict(): void;
 }
 
@@ -26,23 +26,42 @@ export function evictionsFor(
   requester: Allocator,
 ): (() => void)[] {
   if (!budget) return [];
-  const estimate = { budget, requester, counted: new Map() };
-  const queues = budget.device
-    .get(Evictors)
-    .all()
-    .map((evictor) => evictor.candidates());
+  const counts = new Map<object, number>();
+  const counting: RoomEstimate = {
+    budget,
+    requester,
+    completes(whole, parts) {
+      counts.set(whole, (counts.get(whole) ?? 0) + 1);
+      return counts.get(whole) === parts;
+    },
+  };
+  const counted: RoomEstimate = {
+    budget,
+    requester,
+    completes: (whole, parts) => counts.get(whole) === parts,
+  };
+  const oldest: Evictable[] = [];
+  let gain = 0;
+  for (const entry of byLatestUse(budget.device.get(Evictors).all())) {
+    oldest.push(entry);
+    gain += entry.roomFrom(counting);
+    if (gain === 0 || available + gain < needed) continue;
+    // An entry stays if all that it has is part of something else that stays.
+    return oldest.filter((each) => each.roomFrom(counted) > 0).map((each) => () => each.evict());
+  }
+  return [];
+}
+
+/** Merges the candidates of several caches. */
+function* byLatestUse(evictors: readonly Evictor[]): Generator<Evictable, void> {
+  const queues = evictors.map((evictor) => evictor.candidates());
   const heads = queues.map((queue) => queue.next().value);
-  const evictions: (() => void)[] = [];
-  for (let room = available; room < needed || evictions.length === 0;) {
+  for (;;) {
     const times = heads.map((head) => head?.lastUsed ?? Infinity);
     const oldest = times.indexOf(Math.min(...times));
     const entry = heads[oldest];
-    if (!entry) return [];
+    if (!entry) return;
+    yield entry;
     heads[oldest] = queues[oldest]!.next().value;
-    const gain = entry.roomFrom(estimate);
-    if (gain === null) continue;
-    room += gain;
-    evictions.push(() => entry.evict());
   }
-  return evictions;
 }
