@@ -1,7 +1,7 @@
 import '../core/disposal.js';
 import { checkFunction, hasMethod, wrongType } from '../core/checks.js';
 import { describeClass } from '../core/classes.js';
-import { fail } from '../core/errors.js';
+import { fail, named } from '../core/errors.js';
 import { checkOptions } from '../core/options.js';
 import { onRejection, runReporting } from '../core/reports.js';
 import { handledOnLoss, type DeviceState } from '../device/device-state.js';
@@ -13,6 +13,7 @@ import { resourceAllocatorOf } from '../memory/sources.js';
 import type { SharedHandle } from '../owners/handles.js';
 import { freeingOnThrow, isContainer, keep, ownersIn } from '../owners/tidy.js';
 import { Observation } from '../usage/observer.js';
+import { UsageTracker } from '../usage/tracker.js';
 import { Entries, type Entry } from './cache-entries.js';
 import { pin } from './cache-pin.js';
 
@@ -34,6 +35,9 @@ export interface CacheStats {
   readonly misses: number;
   readonly evictions: number;
 }
+
+/** The owners that a cache has taken. */
+const taken = new WeakSet<Owner>();
 
 /** A load in flight, and the callers that wait for it. */
 interface Load<V extends object> {
@@ -126,15 +130,22 @@ export class DeviceCache<K = unknown, V extends object = object> implements Disp
    */
   get(key: K, make: () => V): SharedHandle<V> {
     checkFunction('make', make);
-    return pin(this.#device, this.#lookUp(key) ?? this.#make(key, make), callSite(this.get));
+    const stack = callSite(this.get);
+    const entry = this.#lookUp(key);
+    if (entry) return pin(this.#device, entry, stack);
+    const made: Owner[] = [];
+    const handle = freeingOnThrow(() => this.#insert(key, make(), [stack])[0]!, made);
+    for (const owner of made) newOwners.list?.push(owner);
+    return handle;
   }
 
   /**
    * As `get`, for a value that takes time. The callers of one key share one load. One that fails, or that
-   * `delete` or `clear` aborts, leaves no entry.
+   * `delete` or `clear` aborts, leaves no entry. If `load` fails, the owners that it made before its first
+   * `await` are disposed. Make the later ones inside {@link tidy}, or declare them with `using`.
    *
-   * @throws `disposed` after `dispose()`. It rejects as `load` does, with the signal's reason, and with
-   * `device-lost`.
+   * @throws `disposed` after `dispose()`. It rejects as `load` does, with the signal's reason, as `get`
+   * throws for a bad value, and with `device-lost`.
    */
   load(key: K, load: (signal: AbortSignal) => V | PromiseLike<V>): Promise<SharedHandle<V>> {
     checkFunction('load', load);
@@ -193,33 +204,26 @@ export class DeviceCache<K = unknown, V extends object = object> implements Disp
     return entry;
   }
 
-  #make(key: K, make: () => V): Entry<K, V> {
-    const made: Owner[] = [];
-    const entry = freeingOnThrow(() => this.#insert(key, make()), made);
-    for (const owner of made) newOwners.list?.push(owner);
-    return entry;
-  }
-
-  /** Takes a value, or else frees it. Making it ran users' code, which may have done anything to the cache. */
-  #insert(key: K, value: V): Entry<K, V> {
-    const owners = ownersIn(value);
+  /**
+   * Takes a value and gives a handle for each stack, or else frees the value. Making it ran users' code,
+   * which may have done anything to the cache.
+   */
+  #insert(key: K, value: V, stacks: readonly string[]): SharedHandle<V>[] {
+    const { frees } = this.#device.get(UsageTracker);
+    // No deleter runs until the entry is pinned.
+    frees.enter();
     try {
       this.#checkOpen();
-      if (hasMethod(value, 'then')) {
-        (value as PromiseLike<unknown>).then(disposeOwnersIn, ignore);
-        fail('usage', 'get() needs a value at once. For a promise of one, use load().');
-      }
-      if (!isOwner(value) && !isContainer(value))
-        wrongType('the value', 'an owner, an array or a plain object', value);
-      for (const owner of owners) owner[OWNERSHIP].get();
+      const known = this.#entries.byKey.get(key);
+      if (known) disposeOwnersIn(value);
+      const entry = known ?? this.#entries.add(key, value, takeOwners(value));
+      return stacks.map((stack) => pin(this.#device, entry, stack));
     } catch (error) {
       disposeOwnersIn(value);
       throw error;
+    } finally {
+      frees.leave();
     }
-    const known = this.#entries.byKey.get(key);
-    if (known && known.value !== value) disposeOwnersIn(value);
-    for (const owner of owners) owner[OWNERSHIP].isKept = true;
-    return known ?? this.#entries.add(key, value, owners);
   }
 
   async #startLoad(
@@ -234,16 +238,17 @@ export class DeviceCache<K = unknown, V extends object = object> implements Disp
     this.#loads.set(key, load);
     device.onLoss(onLoss);
     signal.addEventListener('abort', () => device.offLoss(onLoss));
+    const made: Owner[] = [];
     try {
-      const made: Owner[] = [];
       const value = await freeingOnThrow(() => loadValue(signal), made);
       if (signal.aborted) return disposeOwnersIn(value);
-      const entry = this.#insert(key, value);
       this.#loads.delete(key);
-      device.offLoss(onLoss);
       // All the pins are taken now, so that nothing can evict the entry before a caller wakes.
-      for (const { resolve, stack } of load.callers) resolve(pin(device, entry, stack));
+      const stacks = load.callers.map(({ stack }) => stack);
+      this.#insert(key, value, stacks).forEach((handle, at) => load.callers[at]!.resolve(handle));
+      device.offLoss(onLoss);
     } catch (error) {
+      disposeAll(made.filter((owner) => !owner[OWNERSHIP].isKept));
       for (const { reject } of load.callers) reject(error);
       this.#abort(key, load, error);
     }
@@ -264,6 +269,37 @@ export class DeviceCache<K = unknown, V extends object = object> implements Disp
   }
 }
 
+/** Makes the owners in a value a cache's. It throws, and takes none, unless a cache can own all of it. */
+function takeOwners(value: unknown): Owner[] {
+  if (hasMethod(value, 'then'))
+    fail('usage', 'get() needs a value at once. For a promise of one, use load().');
+  if (!isOwner(value) && !isContainer(value))
+    wrongType('the value', 'an owner, an array or a plain object', value);
+  const owners = ownersIn(value);
+  for (const owner of owners) {
+    const { backing, label, byteLength } = owner[OWNERSHIP].get().control;
+    if (taken.has(owner)) {
+      fail(
+        'usage',
+        `The owner of ${named(label)} is in another entry. Share it, and give each entry a clone().`,
+      );
+    }
+    // Memory that could not be made would fail at every hit.
+    backing?.checkSucceeded(label, byteLength);
+  }
+  for (const owner of owners) {
+    taken.add(owner);
+    owner[OWNERSHIP].isKept = true;
+  }
+  return owners;
+}
+
+/** Frees a value that no entry will have. */
 function disposeOwnersIn(value: unknown): void {
-  for (const owner of ownersIn(value)) runReporting(() => owner.dispose());
+  if (hasMethod(value, 'then')) (value as PromiseLike<unknown>).then(disposeOwnersIn, ignore);
+  disposeAll(ownersIn(value).filter((owner) => !taken.has(owner)));
+}
+
+function disposeAll(owners: readonly Owner[]): void {
+  for (const owner of owners) runReporting(() => owner.dispose());
 }
