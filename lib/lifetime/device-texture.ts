@@ -1,3 +1,4 @@
+import { GpuPtrError, named } from '../core/errors.js';
 import { textureBytes } from '../core/texture-formats.js';
 import type { DeviceState } from '../device/device-state.js';
 import { captureError } from '../device/error-scopes.js';
@@ -49,7 +50,15 @@ export class DeviceTexture extends GpuResource {
     let raw!: GPUTexture;
     let refusal!: Promise<GPUError | null>;
     const marked = { ...descriptor, label, [MADE_BY_LIBRARY]: true };
-    const create = (): unknown => (raw = device.ownCall(() => device.raw.createTexture(marked)));
+    const create = (): void => {
+      try {
+        raw = device.ownCall(() => device.raw.createTexture(marked));
+      } catch (cause) {
+        // A format that is unknown, or needs a feature, is the one fault that WebGPU throws for.
+        const message = `WebGPU refused the descriptor of ${named(label)}. ${(cause as Error).message}`;
+        throw new GpuPtrError('usage', message, { cause });
+      }
+    };
     const shortage = captureError(device.raw, 'out-of-memory', () => {
       refusal = captureError(device.raw, 'validation', create);
     });

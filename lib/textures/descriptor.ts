@@ -1,7 +1,7 @@
 // Checks the descriptor of a texture at the call, as far as that is simple. WebGPU checks the rest late.
 
 import { floorLog2 } from '../core/alignment.js';
-import { checkInteger, checkLabel, wrongType } from '../core/checks.js';
+import { checkInteger, checkLabel, hasMethod, wrongType } from '../core/checks.js';
 import { fail, named } from '../core/errors.js';
 import { checkOptions } from '../core/options.js';
 import { texelBlock, textureBytes, TextureUsage } from '../core/texture-formats.js';
@@ -45,6 +45,7 @@ export function checkDescriptor(
   } = given as GPUTextureDescriptor & { textureBindingViewDimension?: string };
   const label = checkLabel(given.label ?? '');
   if (typeof format !== 'string') wrongType('the format', 'a string', format);
+  if (!hasMethod(viewFormats, Symbol.iterator)) wrongType('viewFormats', 'an array', viewFormats);
   const most =
     limits.maxTextureSize[dimension] ?? wrongType('the dimension', "'1d', '2d' or '3d'", dimension);
   const size = checkedTriple('size', given.size, SIZE_KEYS, [undefined, 1, 1]).map((value, axis) =>

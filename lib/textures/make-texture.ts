@@ -1,9 +1,11 @@
+import { roundUp, WORD } from '../core/alignment.js';
 import { checkOptions } from '../core/options.js';
 import { defaultDeviceDelete } from '../lifetime/deleters.js';
 import type { ControlBlock } from '../lifetime/control-block.js';
 import { DeviceTexture } from '../lifetime/device-texture.js';
 import { callSite, trackingHook } from '../lifetime/tracking.js';
 import { DeviceState } from '../device/device-state.js';
+import { ignore } from '../device/error-scopes.js';
 import type { Allocator } from '../memory/allocator.js';
 import { moveIn } from '../memory/blocks.js';
 import type { MemorySource } from '../memory/memory-resource.js';
@@ -12,14 +14,14 @@ import { BlockControlBlock, latestTake, takeFor } from '../owners/block-control-
 import { HandleControlBlock } from '../owners/handle-control-block.js';
 import { UniqueHandle } from '../owners/handles.js';
 import { newOwner } from '../owners/owner.js';
-import type { Executor } from '../queue/command-target.js';
+import { run, type Executor } from '../queue/command-target.js';
 import { claimForEncoder } from '../queue/first-writes.js';
 import { executorOf, type Policy } from '../queue/policy.js';
+import { Timeline } from '../queue/timeline.js';
 import { clock, Tracked, WHOLE } from '../usage/tracked.js';
 import { UsageTracker } from '../usage/tracker.js';
 import { checkDescriptor, type CheckedDescriptor } from './descriptor.js';
 import { zeroTexture } from './zero-texture.js';
-import { roundUp, WORD } from '../core/alignment.js';
 
 /** How {@link makeTexture} allocates. */
 export interface TextureOptions {
@@ -36,8 +38,9 @@ export interface TextureOptions {
  * Makes a zeroed texture with one owner. The source is the device, a budget or a pool. A pool reuses a
  * texture of the same descriptor, whatever its label.
  *
- * @throws `out-of-memory` if a budget refuses, `range` for a bad size or count, and `usage` for any
- * other source. A full GPU, and whatever else WebGPU refuses, are reported later: see `ready()`.
+ * @throws `out-of-memory` if a budget refuses, `range` for a bad size or count, and `usage` for an
+ * unknown format, any other source, or zeroing by a policy whose encoder has a pass open. A full GPU, and
+ * whatever else WebGPU refuses, are reported later: see `ready()`.
  * @example
  * ```ts
  * const usage = GPUTextureUsage.RENDER_ATTACHMENT | GPUTextureUsage.TEXTURE_BINDING;
@@ -55,13 +58,10 @@ export function makeTexture(
   const device = allocator?.device ?? DeviceState.of(source as GPUDevice);
   checkOptions(options, ['policy', 'uninitialized']);
   const uninitialized = Boolean(options.uninitialized);
-  const checked = checkDescriptor(
-    descriptor,
-    device.limits,
-    allocator?.givesZeros === false,
-    uninitialized,
-  );
+  const mayBeUsed = allocator?.givesZeros === false;
+  const checked = checkDescriptor(descriptor, device.limits, mayBeUsed, uninitialized);
   const executor = executorOf(options.policy, device);
+  if (mayBeUsed && !uninitialized) checkCanZero(device, executor);
   trackingHook?.allocating(checked.label, checked.byteLength);
   const { frees } = device.get(UsageTracker);
   frees.enter();
@@ -92,6 +92,12 @@ export function makeTexture(
   } finally {
     frees.leave();
   }
+}
+
+/** Refuses a place where zeroing could not be recorded, so that a cold pool behaves as a warm one does. */
+function checkCanZero(device: DeviceState, executor: Executor): void {
+  device.get(Timeline).checkOutsideCallback();
+  if (executor.scope?.isPassOpen) run(executor, 0, ignore);
 }
 
 function createTexture(

@@ -11,8 +11,8 @@ const views = new WeakMap<GPUTexture, Map<string, GPUTextureView>>();
 
 /**
  * A view of the texture in a handle, as an attachment or for {@link bindGroup} and {@link dispatch}. It is
- * cached, so call it in every frame. Once the texture is freed, a call that is given the view throws
- * `disposed`.
+ * cached, so call it in every frame. It is stale once the texture is freed, until a pooled texture's
+ * next owner asks for it.
  *
  * @throws `moved` or `disposed` for an empty handle, and `usage` for anything but a handle of a texture.
  * @example
