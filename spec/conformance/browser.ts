@@ -4,7 +4,7 @@ import { formatFeatures } from '../support/texture-formats.js';
 import { NO_IMMEDIATES, shrink } from '../support/wrappers.js';
 import { checkAttach } from './attach.js';
 import { checkConversions } from './conversions.js';
-import { checkDestroyedBuffers, checkDestroyedDevice } from './failures.js';
+import { checkDestroyedBuffers, checkDestroyedDevice, checkUsersBadBuffers } from './failures.js';
 import { checkLayouts } from './layouts.js';
 import { checkOwnership } from './ownership.js';
 import { checkFrames, checkPrograms, MODES } from './programs.js';
@@ -24,6 +24,7 @@ async function conformance(immediates: boolean) {
   await checkTextures(device, 1);
   for (const Type of ALL_TYPES) await checkConversions(device, Type);
   await checkDestroyedBuffers(device);
+  await checkUsersBadBuffers(device);
   await checkErrorsAreHeard(device, errors);
   await checkDestroyedDevice(device);
   return { errors, types: ALL_TYPES.map(({ name }) => name) };

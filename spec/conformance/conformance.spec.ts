@@ -6,7 +6,7 @@ import { edgeSizes, THRESHOLD_EDGES } from '../support/edges.js';
 import { MiB, NO_IMMEDIATES, shrink, TINY_LIMITS, wrap } from '../support/wrappers.js';
 import { checkAttach } from './attach.js';
 import { checkConversions } from './conversions.js';
-import { checkDestroyedBuffers, checkDestroyedDevice } from './failures.js';
+import { checkDestroyedBuffers, checkDestroyedDevice, checkUsersBadBuffers } from './failures.js';
 import { checkLayouts } from './layouts.js';
 import { checkOwnership } from './ownership.js';
 import { checkFrames, checkPrograms, checkProgramsNear, MODES } from './programs.js';
@@ -64,6 +64,11 @@ test("attach holds frees for the user's encoders, and keeps the order of calls",
 
 test('a pool and an arena go on after their buffer is destroyed', async () => {
   await checkDestroyedBuffers(device);
+  expect(new Set(lateErrors.splice(0).map(({ code }) => code))).toEqual(new Set(['gpu-error']));
+});
+
+test("a destroyed or illegal buffer from a user's resource is a gpu-error", async () => {
+  await checkUsersBadBuffers(device);
   expect(new Set(lateErrors.splice(0).map(({ code }) => code))).toEqual(new Set(['gpu-error']));
 });
 

@@ -1,5 +1,7 @@
 // Implementations of WebGPU differ most in how they fail.
-import { ArenaResource, makeUnique, onError, PoolResource, synchronize } from 'gpu-ptr';
+import { ArenaResource, BufferUsage, makeUnique, onError, PoolResource } from 'gpu-ptr';
+import { synchronize } from 'gpu-ptr';
+import { offering } from '../support/failure-cases.js';
 import { same } from './same.js';
 
 /** The values that a read gives, or the code of its error. */
@@ -27,6 +29,27 @@ export async function checkDestroyedBuffers(device: GPUDevice) {
     same(outcomes, ['gpu-error', [2]]);
     same(await synchronize(device).catch((error) => error.code), 'gpu-error');
   }
+}
+
+/** A user's resource that gives a destroyed buffer, or one with illegal flags, causes a gpu-error. */
+export async function checkUsersBadBuffers(device: GPUDevice) {
+  using quiet = onError(() => {});
+  const { STORAGE, COPY_SRC, COPY_DST, MAP_READ } = BufferUsage;
+  for (const illegal of [0, MAP_READ]) {
+    // Such a label must not make it pass for the failure of a full GPU.
+    for (const label of ['', 'invalid, out of memory']) {
+      device.pushErrorScope('validation');
+      const usage = STORAGE | COPY_SRC | COPY_DST | illegal;
+      const buffer = device.createBuffer({ size: 4, usage, label });
+      same(Boolean(await device.popErrorScope()), Boolean(illegal));
+      if (!illegal) buffer.destroy();
+      using owner = makeUnique(offering(device, buffer), Uint32Array, 1, { uninitialized: true });
+      const ready = await outcome(owner.ready().then(() => []));
+      same([illegal, ready, await outcome(owner.read())], [illegal, 'gpu-error', 'gpu-error']);
+      buffer.destroy();
+    }
+  }
+  await synchronize(device).catch(() => {});
 }
 
 /** Destroys the device under reads, which reject. Their owners can still be disposed. */

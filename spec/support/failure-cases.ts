@@ -34,7 +34,7 @@ export function loseUsersPass(device: GPUDevice, target: DevicePtr) {
 }
 
 /** A user's resource that hands out one buffer. */
-const offering = (device: GPUDevice, buffer: GPUBuffer) => ({
+export const offering = (device: GPUDevice, buffer: GPUBuffer) => ({
   device,
   allocate: (byteLength) => ({ buffer, byteOffset: 0, byteLength }),
   deallocate() {},
