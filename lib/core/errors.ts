@@ -44,9 +44,10 @@ export class GpuPtrError extends Error {
   }
 }
 
-/** @internal A label as it stands in a message. */
+/** @internal A label as it stands in a message. JSON leaves some controls as they are, which a terminal obeys. */
 export function named(label: string): string {
-  return label ? JSON.stringify(label) : '(unlabelled)';
+  const escaped = (control: string): string => `\\u00${control.charCodeAt(0).toString(16)}`;
+  return label ? JSON.stringify(label).replace(/[\x7f-\x9f]/g, escaped) : '(unlabelled)';
 }
 
 /** @internal Throws, also where an expression is needed. */

@@ -31,6 +31,14 @@ describe('a source that ends early rejects with range, and gives the position', 
     await expect(stream.read(0)).rejects.toEqual(failure('range', message));
   });
 
+  test('with a label from the file, whose control characters stay text', async () => {
+    using tensor = makeUnique(device, Uint8Array, 1, { label: '\x1b[2J\x9b2J' });
+    await using stream = openStream(new Blob([]));
+    await expect(stream.copyTo(tensor)).rejects.toEqual(
+      failure('range', String.raw`"\u001b[2J\u009b2J"`),
+    );
+  });
+
   test('in texels', async () => {
     using image = imageOf([3, 2]);
     await using stream = openStream(new Blob(['abcde']));
