@@ -29,7 +29,8 @@ export interface DispatchOptions {
   readonly immediates?: TypedArray | RawBytes | undefined;
   /**
    * One list for the first group, or a list for each group. An offset moves a pointer's binding within
-   * its allocation. They are zeros by default, if the device was observed when the layouts were made.
+   * its allocation. They are zeros by default, if the layouts and the pipeline were made while the library
+   * observed the device, as it does under {@link attach}.
    */
   readonly dynamicOffsets?: DynamicOffsets | readonly (DynamicOffsets | undefined)[] | undefined;
   /** Gives the dispatch a pass of its own, which is timed. */
