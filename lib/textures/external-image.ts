@@ -2,7 +2,7 @@
 // straight into the texture if that can come next, or else into a temporary one that a command copies on.
 
 import { RecordedWork } from '../commands/command-log.js';
-import { fail, named } from '../core/errors.js';
+import { fail, GpuPtrError, named } from '../core/errors.js';
 import { TextureUsage } from '../core/texture-formats.js';
 import { captureError } from '../device/error-scopes.js';
 import { DeviceTexture } from '../lifetime/device-texture.js';
@@ -61,13 +61,17 @@ export function copyExternalImage(
       `The image is ${size.join(' by ')}, but the texels of ${named(label)} are ${box.size.join(' by ')}. ${remedy}.`,
     );
   }
+  // Chromium's page crashes if WebGPU is given an `ImageData` whose bytes were transferred.
+  if ((source as Partial<ImageData>).data?.length === 0) {
+    fail('usage', `Cannot copy the image to ${named(label)}: its bytes were transferred.`);
+  }
   const hazards = box.admit(executor, true);
   const timeline = device.get(Timeline);
   timeline.checkOutsideCallback();
   if (!executor.scope && texture.usage & RENDER_ATTACHMENT) {
     if (timeline.uses(box.tracked.resource)) timeline.flush();
     box.control?.checkLive();
-    return writeImage(source, box, box.flipY);
+    return writeImage(source, box, box);
   }
   const { frees } = device.get(UsageTracker);
   const temporary = DeviceTexture.create(
@@ -78,7 +82,7 @@ export function copyExternalImage(
   frees.enter();
   try {
     const image = new TexelBox(device, temporary.raw, null, {});
-    writeImage(source, image, box.flipY);
+    writeImage(source, image, box);
     run(executor, hazards, (target) => recordNativeTexelCopy(target, image, box));
   } finally {
     frees.afterAllWork(temporary.tracked, temporary.size, () => temporary.destroy());
@@ -86,15 +90,26 @@ export function copyExternalImage(
   }
 }
 
-/** The queue's copy is followed as a submit is, so that a read learns if it failed. */
-function writeImage(source: GPUCopyExternalImageSource, box: TexelBox, flipY: boolean): void {
+/**
+ * Writes `box`, which is the last argument's texels or stands in for them. The queue's copy is followed
+ * as a submit is, so that a read learns if it failed.
+ */
+function writeImage(
+  source: GPUCopyExternalImageSource,
+  box: TexelBox,
+  { flipY, label }: TexelBox,
+): void {
   const { device, texture, mipLevel, origin, size, tracked, backing } = box;
-  const write = (): void =>
-    device.queue.copyExternalImageToTexture(
-      { source, flipY },
-      { texture, mipLevel, origin: [...origin] },
-      [...size],
-    );
+  const destination = { texture, mipLevel, origin: [...origin] };
+  const write = (): void => {
+    try {
+      device.queue.copyExternalImageToTexture({ source, flipY }, destination, [...size]);
+    } catch (cause) {
+      // The browser throws for an image that has no contents yet, or is from another origin.
+      const message = `Cannot copy the image to ${named(label)}. ${(cause as Error).message}`;
+      throw new GpuPtrError('usage', message, { cause });
+    }
+  };
   const outcome = device.ownCall(() => captureError(device.raw, 'validation', write));
   const work = new RecordedWork();
   const { start, end, runs } = box.extent();
