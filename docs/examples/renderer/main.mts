@@ -1,20 +1,18 @@
 // Start it with `npm run demo:renderer`.
-import { trackMemory } from 'gpu-ptr/testing';
-import { Renderer, type Model } from './renderer.mjs';
-import { checkerboard, prism } from './shapes.mjs';
+import { Renderer } from './renderer.mjs';
 
-const status = document.querySelector('span')!;
+const MiB = 2 ** 20;
+const MAX_BYTES = 12 * MiB;
 
-/** Four models share two textures. This function's own handles end with it. */
-function loadModels(renderer: Renderer): Model[] {
-  using red = renderer.texture('red', [2, 2], checkerboard(220, 40, 40));
-  using blue = renderer.texture('blue', [2, 2], checkerboard(40, 90, 220));
-  return [
-    renderer.model(prism(4, 1), red),
-    renderer.model(prism(3, 0), red),
-    renderer.model(prism(6, 1), blue),
-    renderer.model(prism(5, 0), blue),
-  ];
+const element = (selector: string) => document.querySelector<HTMLElement>(selector)!;
+const status = element('[role=status]');
+
+function show({ bytes, entries, evictions, loading }: ReturnType<Renderer['draw']>): void {
+  for (const [name, count] of Object.entries(bytes)) {
+    element(`#budget .${name}`).style.width = `${(100 * count) / MAX_BYTES}%`;
+    element(`#legend .${name} + output`).textContent = `${(count / MiB).toFixed(1)} MiB`;
+  }
+  status.textContent = `${entries} tiles cached, ${loading} loading, ${evictions} evicted`;
 }
 
 async function run(): Promise<void> {
@@ -23,29 +21,14 @@ async function run(): Promise<void> {
   const device = await adapter.requestDevice();
   device.onuncapturederror = ({ error }) => reportError(new Error(error.message));
   const canvas = document.querySelector('canvas')!;
+  const speed = document.querySelector('input')!;
+  using renderer = new Renderer(device, canvas.getContext('webgpu') as GPUCanvasContext, MAX_BYTES);
 
-  using memory = trackMemory({ device });
-  using renderer = new Renderer(device, canvas);
-  const models = loadModels(renderer);
-  const draw = () => renderer.draw(models, performance.now() / 1000);
-
-  document
-    .querySelector('#remove')!
-    .addEventListener('click', () => models.pop()?.[Symbol.dispose]());
-  document.querySelector('#screenshot')!.addEventListener('click', async () => {
-    draw();
-    const href = URL.createObjectURL(await renderer.screenshot());
-    Object.assign(document.createElement('a'), { href, download: 'screenshot.png' }).click();
-    URL.revokeObjectURL(href);
-  });
-
-  for (;;) {
-    const [width, height] = [canvas.clientWidth || 1, canvas.clientHeight];
+  for (let x = 0; ; x += speed.valueAsNumber) {
+    const [width, height] = [canvas.clientWidth, canvas.clientHeight];
     if (canvas.width !== width || canvas.height !== height)
       Object.assign(canvas, { width, height });
-    draw();
-    const bytes = memory.liveBytes.toLocaleString('en-US');
-    status.textContent = `${models.length} models at ${width} by ${height}, in ${bytes} bytes`;
+    show(renderer.draw({ x, y: Math.round(400 * Math.sin(x / 900)), width, height }));
     await device.queue.onSubmittedWorkDone();
     await new Promise(requestAnimationFrame);
   }
