@@ -8,11 +8,11 @@ const bytes = (source, byteLength = KiB) => makeUnique(source, Uint8Array, byteL
 const image = (source) => makeTexture(source, row(KiB / 4));
 
 /** A cache under a budget of four entries. */
-function open({ on = device, onEvict = (_key, _value): unknown => null } = {}) {
+function open({ on = device, onEvict = null } = {}) {
   const budget = new LimitResource(on, { maxBytes: 4 * KiB });
   const evicted = [];
   const cache = new DeviceCache<string, any>(budget, {
-    onEvict: (key, value) => (evicted.push(key), onEvict(key, value)),
+    onEvict: (key, value) => (evicted.push(key), onEvict?.(key, value)),
   });
   function put(keys: string, make: () => object = () => image(budget)) {
     for (const key of keys) cache.get(key, make).dispose();
@@ -38,6 +38,16 @@ describe('a request that the budget would refuse', () => {
     image(pool).dispose();
     it.put('d');
     expect([it.kept(), pool.stats.reservedBytes]).toEqual(['abcd', 0]);
+  });
+
+  test("spares a pool's idle textures, if the cache has a smaller budget inside that one", () => {
+    using budget = new LimitResource(device, { maxBytes: 3 * KiB });
+    using pool = new PoolResource(budget);
+    using inner = new LimitResource(budget, { maxBytes: 2 * KiB });
+    using cache = new DeviceCache(inner);
+    image(pool).dispose();
+    for (const key of 'abcd') cache.get(key, () => image(inner)).dispose();
+    expect([cache.stats.evictions, pool.stats.reservedBytes]).toEqual([2, KiB]);
   });
 
   test('passes over an entry that is pinned, or that an open encoder uses', () => {

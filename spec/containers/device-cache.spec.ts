@@ -177,9 +177,9 @@ describe('a load', () => {
 
   test('gives a live handle, though a tidy around the call has ended', async () => {
     using it = open();
-    for (const _ of ['miss', 'hit']) {
+    for (const hits of [0, 1]) {
       using entry = await tidy(() => it.cache.load('a', async () => it.word(7)));
-      expect(await valuesOf(entry.value)).toEqual([7]);
+      expect([await valuesOf(entry.value), it.cache.stats.hits]).toEqual([[7], hits]);
     }
   });
 

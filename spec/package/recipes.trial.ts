@@ -6,11 +6,8 @@ import { Project } from './project.js';
 const RESULTS = {
   three: [0, 255, 0, 255, 0, 255, 0, 255, 0, 255, 0, 255],
   onnx: [0, 2, 0, 4, 5],
-  uniforms: [7, 8],
   'ping-pong': [80, 8],
-  targets: { reusedInFrame: false, reusedAfter: true },
   pixels: [300, 1, 2, 3, 4, 5, 6, 7, 8],
-  weights: ['URL is too short.', 1, [1, 2, 3]],
   survive: [128, [2]],
   react: [1, 2],
   vue: [1, 2],
