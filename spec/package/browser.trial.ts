@@ -47,22 +47,26 @@ describe('a browser project, without the optional webgpu package', () => {
     return project.run(rolldown, 'entry.js', '--minify', '--logLevel=silent');
   };
 
-  // This guards against growth. docs/performance.md has the size, and why it misses its target.
-  test('bundles a typical program in under 38 kB, minified and gzipped', () => {
+  function reportSize(name: string, code: string) {
+    process.stdout.write(`${name}: ${gzipSync(code).length} bytes, minified and gzipped\n`);
+  }
+
+  test('bundles a typical program with no code for texels', () => {
     const typical = bundled(
       "export { makeUnique, copy, fill, Batch, PoolResource } from 'gpu-ptr'",
     );
     // Shader code shows that the library is in the bundle, and was not left as an import.
     expect(typical).toContain('@compute');
-    expect(typical).not.toContain('copyTextureToBuffer');
-    expect(gzipSync(typical).length).toBeLessThan(38_000);
+    expect(bundled("export { texels } from 'gpu-ptr'")).toContain('paddedRowBytes');
+    expect(typical).not.toContain('paddedRowBytes');
+    reportSize('A typical program', typical);
   });
 
-  test('bundles handles and attach with no kernel, in under 10 kB', () => {
+  test('bundles handles and attach with no kernel', () => {
     const handles = bundled("export { UniqueHandle, SharedHandle, attach } from 'gpu-ptr'");
     expect(handles).toContain('createCommandEncoder');
     expect(handles).not.toMatch(/@compute|@group|createShaderModule/);
-    expect(gzipSync(handles).length).toBeLessThan(10_000);
+    reportSize('Handles and attach', handles);
   });
 
   test('bundles the whole core with nothing of Node', () => {

@@ -19,23 +19,19 @@ describe('three.js, drawing 100 frames from memory that is freed while its encod
   }
 
   test.each([
-    ['buffers of their own', false],
-    ['a pool', true],
-  ])('has right pixels, no error and flat memory under attach, with %s', async (_, pooled) => {
-    const { errors, rightFrames, liveBytes } = await draw({ attached: true, pooled });
+    ['buffers of their own, under attach', { attached: true, pooled: false }],
+    ['a pool, under attach', { attached: true, pooled: true }],
+    ['a pool alone', { attached: false, pooled: true }],
+  ])('has right pixels, no error and flat memory with %s', async (_, options) => {
+    const { errors, rightFrames, liveBytes } = await draw(options);
     expect({ errors, rightFrames }).toEqual({ errors: [], rightFrames: 100 });
     expect(liveBytes[0]).toBeGreaterThan(0);
     expect(liveBytes).toEqual(Array(100).fill(liveBytes[0]));
   });
 
-  test('submits destroyed buffers without attach', async () => {
+  test("gets WebGPU's own error for destroyed buffers, if nothing observes the device", async () => {
     const { errors, rightFrames } = await draw({ attached: false, pooled: false });
     expect(errors).toEqual(Array(100).fill(expect.stringMatching(/"tint".*destroyed/)));
     expect(rightFrames).toBe(0);
-  });
-
-  test("silently draws with the next owner's bytes without attach, from a pool", async () => {
-    const result = await draw({ attached: false, pooled: true });
-    expect(result).toMatchObject({ errors: [], rightFrames: 0 });
   });
 });
