@@ -17,7 +17,7 @@ export type ErrorCode =
 /** GPU memory that nobody freed, or something that holds on to it. */
 export interface Leak {
   /** A `handle` owns an object of any other class, and a `resource` is a pool or an arena. */
-  readonly kind: 'buffer' | 'texture' | 'query-set' | 'handle' | 'policy' | 'resource';
+  readonly kind: 'buffer' | 'texture' | 'query-set' | 'handle' | 'device' | 'policy' | 'resource';
   /** The label it was given, or the empty string. A policy or a resource goes by its name. */
   readonly label: string;
   readonly byteLength: number;
@@ -73,9 +73,10 @@ export class GpuPtrError extends Error {
   }
 }
 
-/** @internal A label as it stands in a message. */
+/** @internal A label as it stands in a message. JSON leaves some controls as they are, which a terminal obeys. */
 export function named(label: string): string {
-  return label ? JSON.stringify(label) : '(unlabelled)';
+  const escaped = (control: string): string => `\\u00${control.charCodeAt(0).toString(16)}`;
+  return label ? JSON.stringify(label).replace(/[\x7f-\x9f]/g, escaped) : '(unlabelled)';
 }
 
 /** @internal Throws, also where an expression is needed. */

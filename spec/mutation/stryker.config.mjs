@@ -9,7 +9,7 @@ const SUBJECTS = [
     tests: ['spec/kernels/{plans,proof}.spec.ts'],
   },
   {
-    code: ['lib/commands/{access-history,command-log,range-table,schedule}.ts'],
+    code: ['lib/commands/{access-history,command-log,range-table,schedule,span-tree,spans}.ts'],
     tests: ['spec/commands/{access-history,schedule}.spec.ts'],
   },
   { code: ['lib/core/range-map.ts'], tests: ['spec/core/range-map.spec.ts'] },
@@ -41,6 +41,8 @@ export default {
   tsconfigFile: 'none',
   // The tests build their cases as they load, so many mutants count as static. They are kept.
   warnings: { slow: false },
+  // A timeout counts as a kill, so a busy machine must not cause one.
+  timeoutMS: 60_000,
   reporters: ['clear-text', 'progress', 'html', 'json'],
   clearTextReporter: { logTests: false, reportTests: false },
 };
