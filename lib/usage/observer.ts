@@ -47,6 +47,8 @@ interface Patch {
 }
 
 export class Observer {
+  /** Whether the device would be observed if no check were listening. */
+  isNeededByProgram = false;
   readonly #device: DeviceState;
   readonly #tracker: UsageTracker;
   /** The open scopes, each with its recording for as long as that can be reached. */
@@ -65,7 +67,7 @@ export class Observer {
   }
 
   retain(): void {
-    this.#count++;
+    if (++this.#count > this.#checkCount) this.isNeededByProgram = true;
     if (this.#tracker.isObserving) return this.#repair();
     const { raw, queue } = this.#device;
     this.#tracker.isObserving = true;
@@ -138,9 +140,16 @@ export class Observer {
     return recording;
   }
 
+  /** A listener has one observation of its own. */
+  get #checkCount(): number {
+    return this.#tracker.listener ? 1 : 0;
+  }
+
   #stopIfUnneeded(): void {
     const tracker = this.#tracker;
-    if (this.#count > 0 || !tracker.isObserving || !tracker.withCommands.isEmpty) return;
+    if (this.#count > this.#checkCount || !tracker.withCommands.isEmpty) return;
+    this.isNeededByProgram = false;
+    if (this.#count > 0 || !tracker.isObserving) return;
     tracker.isObserving = false;
     tracker.noteReuse(null);
     for (const { restore } of this.#patches.splice(0).reverse()) restore();
