@@ -3,10 +3,13 @@
 import { eachRun } from '../../commands/region.js';
 import { MAPPABLE } from '../../core/buffer-usage.js';
 import type { Layout } from '../../core/layout.js';
+import { DeviceState } from '../../device/device-state.js';
 import type { ControlBlock } from '../../lifetime/control-block.js';
+import { isDefaultDeleter } from '../../lifetime/deleters.js';
 import type { Backing, SanitizerHook } from '../../lifetime/sanitizing.js';
 import type { BlockControlBlock } from '../../owners/block-control-block.js';
 import type { Extent } from '../../usage/access-list.js';
+import { Observer } from '../../usage/observer.js';
 import type { Tracked } from '../../usage/tracked.js';
 import type { UsageScope } from '../../usage/usage-scope.js';
 import { currentCall } from '../stacks/current-call.js';
@@ -56,6 +59,7 @@ export class LibraryCalls implements SanitizerHook {
     currentCall.begin(this.freed);
     life.freedAt = freedAt || currentCall.stack();
     if (control.tracked) this.#lives.set(control.tracked, known);
+    shadow.isOverdue = waitsOnlyForCheck(control);
     this.#sanitizer.unused.freed(shadow, life);
     shadow.unmark('unwritten', life.start, life.end);
     // A program that leaves all submits to the library never ends a write's turn.
@@ -179,6 +183,17 @@ export class LibraryCalls implements SanitizerHook {
   #shadowOf(backing: Backing): Shadow {
     return this.#sanitizer.shadowOf(recordOfBacking(backing));
   }
+}
+
+/**
+ * A program that has only plain owners is not observed, and its frees destroy at once. Under a check they
+ * wait for the encoders, which must not hide the bug. Another copy's tracker is not the check's.
+ */
+function waitsOnlyForCheck(control: ControlBlock): boolean {
+  const { device, deleter } = control;
+  const { allocator } = control as Partial<BlockControlBlock>;
+  if (!(device instanceof DeviceState) || device.get(Observer).isNeededByProgram) return false;
+  return deleter ? isDefaultDeleter(deleter) : allocator?.givesZeros === true;
 }
 
 function freedMemory(label: string, stacks: Sighting['stacks']): Sighting {

@@ -122,7 +122,7 @@ export class Sanitizer {
   readonly #submitted = ({ queue, shadows, stacks, overwrites }: Work): void => {
     currentCall.begin(this.#submitted);
     shadows.forEach((shadow, at) => {
-      if (shadow.resource.destroyedAt === null) return;
+      if (shadow.resource.destroyedAt === null && !shadow.isOverdue) return;
       const events = { used: stacks[at]!, submitted: currentCall.stack() };
       this.found(queue, shadow, shadow.sighting('use-after-free', shadow.latestOwner, events));
     });

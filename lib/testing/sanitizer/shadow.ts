@@ -36,6 +36,8 @@ export class Shadow {
   lastScope: UsageScope | null = null;
   /** The last call that was reported for using it after its free. */
   reportedCall = 0;
+  /** Whether the library would have destroyed it by now, had the check not made its free wait. */
+  isOverdue = false;
   /** Whether it has had a finding, so that each of its events is worth a stack. */
   isSuspect = false;
 

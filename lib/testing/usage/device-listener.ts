@@ -38,11 +38,11 @@ export class DeviceListener implements UsageListener {
     if (this.#count++ > 0) return;
     const { raw } = this.#device;
     const tracker = this.#device.get(UsageTracker);
+    tracker.listener = this;
     const observation = new Observation(this.#device);
     const onError = errorListener(this.#queue);
     const restore = patchInstance(raw, 'popErrorScope', tellingErrors(this.#queue));
     raw.addEventListener('uncapturederror', onError);
-    tracker.listener = this;
     this.#stop = () => {
       tracker.listener = null;
       raw.removeEventListener('uncapturederror', onError);

@@ -1,5 +1,5 @@
 import { ArenaResource, copy, DevicePtr, makeTexture, makeUnique, PoolResource } from 'gpu-ptr';
-import { textureView } from 'gpu-ptr';
+import { recordInto, textureView } from 'gpu-ptr';
 import { sanitize } from 'gpu-ptr/testing';
 import { device, failure, lateErrors } from '../../support/device.js';
 import { adder, pixelRow } from '../../support/drawing.js';
@@ -84,6 +84,24 @@ describe("WebGPU's own error is the evidence", () => {
     await sanitize(() => device.queue.writeBuffer(rawBuffer('destroyed', 4), 8, WORD));
     expect(lateErrors.splice(0)).toEqual([expect.stringContaining('"destroyed"')]);
   });
+});
+
+test("a plain owner's free before the submit is found, unless the program itself makes frees wait", async () => {
+  await unobserved();
+  const freeEarly = (inScope) =>
+    findingsOf(() => {
+      const encoder = device.createCommandEncoder();
+      const owner = makeUnique(device, Uint32Array, 1, { label: 'plain' });
+      const policy = inScope ? recordInto(device, encoder) : null;
+      encoder.clearBuffer(owner.buffer);
+      policy?.dispose();
+      owner.dispose(); // frees
+      device.queue.submit([encoder.finish()]); // submits
+    });
+  expect(await freeEarly(true)).toEqual([]);
+  expect(await freeEarly(false)).toMatchObject([
+    { label: 'plain', freed: 'frees', submitted: 'submits' },
+  ]);
 });
 
 describe('a destroyed resource is found by every route', () => {
