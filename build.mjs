@@ -27,6 +27,15 @@ rmSync('dist', { recursive: true, force: true });
 tsc();
 chmodSync('dist/cjs/cli/main.js', 0o755);
 
+// TypeScript sets each export to undefined before it gets its value, which keeps V8 from treating it
+// as a constant. The line stays, blank, for the source map.
+for (const name of readdirSync('dist/cjs', { recursive: true }).filter((each) =>
+  each.endsWith('.js'),
+)) {
+  const code = readFileSync(`dist/cjs/${name}`, 'utf8');
+  writeFileSync(`dist/cjs/${name}`, code.replace(/^(exports\.\w+ = )+void 0;$/gm, ''));
+}
+
 // The types are checked by now, so this need not load those of the DOM and of the dependencies.
 const unchecked = '--declaration false --noCheck --noResolve --lib ES5';
 tsc(`--outDir dist/esm --module ES2022 ${unchecked}`.split(' '));

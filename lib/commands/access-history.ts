@@ -5,6 +5,7 @@
 // as the first span, which takes constant time in any order. At the first access that does not fit that
 // pattern, the resource's spans move to a tree.
 
+import { WORD } from '../core/alignment.js';
 import { grown } from '../core/columns.js';
 import { cover, insert } from './span-tree.js';
 import { BUCKET, END, FIELDS, LEFT, NONE, SLOT, Spans, START, USED, WRITTEN } from './spans.js';
@@ -16,6 +17,12 @@ const BUCKET_BITS = 15;
 /** A longer search of the grid would be slower than the tree. */
 const MAX_PROBES = 24;
 const IN_TREE = -1;
+/** This is added to a slot's shift once one of its spans goes on into the next cell. */
+const HAS_CROSSING = 32;
+
+function wordOf(address: number): number {
+  return Math.min(Math.floor(address / WORD), LAST_WORD) | 0;
+}
 
 export class AccessHistory {
   readonly #spans = new Spans();
@@ -50,13 +57,22 @@ export class AccessHistory {
     if (level > spans[span + USED]!) spans[span + USED] = level;
   }
 
+  /** Records a command that reads one span, or `NONE`, and writes another. It gives the command's level. */
+  addCopy(read: number, written: number, after: number): number {
+    const spans = this.#spans.fields;
+    const level = Math.max(after, spans[read + WRITTEN]!, spans[written + USED]!) + 1;
+    if (read !== NONE && level > spans[read + USED]!) spans[read + USED] = level;
+    return (spans[written + WRITTEN] = spans[written + USED] = level);
+  }
+
   /**
-   * The span of exactly these words, with the highest levels that any of them has. It is good until
+   * The span of exactly the words of these bytes, with the highest levels that any of them has. It is good until
    * another is asked for that overlaps it.
    */
-  spanOf(slot: number, firstWord: number, endWord: number): number {
-    const start = Math.min(firstWord, LAST_WORD) | 0;
-    const end = Math.max(Math.min(endWord, LAST_WORD + 1), start + 1) | 0;
+  spanOf(slot: number, firstByte: number, endByte: number): number {
+    const isLow = endByte < 2 ** 31 && firstByte < endByte;
+    const start = isLow ? firstByte >> 2 : wordOf(firstByte);
+    const end = (isLow ? (endByte - 1) >> 2 : Math.max(wordOf(endByte - 1), start)) + 1;
     const spans = this.#spans.fields;
     const root = this.#roots[slot]!;
     if (spans[root + START] === start && spans[root + END] === end) return root;
@@ -70,14 +86,15 @@ export class AccessHistory {
     const store = this.#spans;
     const buckets = this.#buckets;
     const spans = store.reserve();
-    const shift = this.#shifts[slot]!;
+    const hasCrossing = this.#shifts[slot]! >= HAS_CROSSING;
+    const shift = this.#shifts[slot]! % HAS_CROSSING;
     if ((end - start - 1) >> shift !== 0) return NONE;
     // A span is filed under the cell in which it starts, and is no longer than a cell.
     const own = start >> shift;
     const last = (end - 1) >> shift;
     let probes = 0;
     let free = 0;
-    for (let cell = own - 1; cell <= last; cell++) {
+    for (let cell = hasCrossing ? own - 1 : own; cell <= last; cell++) {
       let bucket = Math.imul(cell + Math.imul(slot, 0x3c6ef373), 0x9e3779b1) >>> (32 - BUCKET_BITS);
       for (
         let span;
@@ -95,6 +112,7 @@ export class AccessHistory {
       }
       if (cell === own) free = bucket;
     }
+    if (last > own) this.#shifts[slot] = shift + HAS_CROSSING;
     const span = store.add(start, end, 0, 0);
     spans[span + SLOT] = slot;
     spans[span + BUCKET] = free;

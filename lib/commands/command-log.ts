@@ -8,7 +8,6 @@
 // a few numbers in one array, which is used again and again, and recording a range allocates nothing.
 // The log also says which resources the unsubmitted work uses, which makes it the timeline's usage scope.
 
-import { WORD } from '../core/alignment.js';
 import { grown } from '../core/columns.js';
 import type { Allocation } from '../lifetime/allocation.js';
 import type { DeviceBuffer } from '../lifetime/device-buffer.js';
@@ -25,6 +24,7 @@ import {
 import { SEES_ALL, type UsageScope } from '../usage/usage-scope.js';
 import { AccessHistory } from './access-history.js';
 import type { Command, UserCommand } from './command.js';
+import { NONE } from './spans.js';
 import { runsOf, type Region } from './region.js';
 
 // The fields of a command. A command is named by the index of its first.
@@ -74,6 +74,8 @@ export class RecordedWork extends AccessList {
 
 const MAX_SPARE_WORK = 16;
 
+let lastSerial = 0;
+
 export class CommandLog {
   work = new RecordedWork();
   commands = new Float64Array(64 * COMMAND_FIELDS);
@@ -95,6 +97,8 @@ export class CommandLog {
   /** The index of the first access of the command that is being recorded. */
   #firstAccess = 0;
   #barrier = 0;
+  /** No two logs have the same, and neither has one log after a reset. */
+  #serial = ++lastSerial;
 
   /** A device has two logs: the timeline's, and one that its users' encoders take turns with. */
   constructor(isTimeline: boolean) {
@@ -121,6 +125,10 @@ export class CommandLog {
     return this.#isTimeline ? (resource.timelineSlot = slot) : (resource.encoderSlot = slot);
   }
 
+  slotOfBuffer(buffer: DeviceBuffer): number {
+    return buffer.logSerial === this.#serial ? buffer.logSlot : this.#rememberSlot(buffer);
+  }
+
   bufferAt(slot: number): DeviceBuffer {
     return this.work.backings[slot] as DeviceBuffer;
   }
@@ -133,38 +141,18 @@ export class CommandLog {
     to: number,
     byteLength: number,
   ): void {
-    const { work, scope } = this;
+    const { buffer } = destination;
+    const sourceSlot = source ? this.slotOfBuffer(source.buffer) : NO_SLOT;
+    const slot = this.slotOfBuffer(buffer);
+    const { work } = this;
     const history = this.#history;
-    let time = clock.now;
-    let after = this.#barrier;
-    let sourceSlot = NO_SLOT;
-    let read = 0;
-    if (source) {
-      const { buffer } = source;
-      sourceSlot = this.slotOf(buffer.tracked, buffer);
-      if (!buffer.isPage) {
-        read = history.spanOf(
-          sourceSlot,
-          Math.floor(from / WORD),
-          Math.ceil((from + byteLength) / WORD),
-        );
-        after = Math.max(after, history.levelBefore(read, false));
-        work.add(sourceSlot, from, from + byteLength, READ, source.bornAt, time);
-        time = -1;
-        scope?.count(source.tracked, false);
-      }
-    }
-    const slot = this.slotOf(destination.buffer.tracked, destination.buffer);
-    const written = history.spanOf(
-      slot,
-      Math.floor(to / WORD),
-      Math.ceil((to + byteLength) / WORD),
-    );
-    const level = Math.max(after, history.levelBefore(written, true)) + 1;
-    if (read !== 0) history.record(read, false, level);
-    history.record(written, true, level);
-    work.add(slot, to, to + byteLength, WRITE, destination.bornAt, time);
-    scope?.count(destination.tracked, true);
+    const read =
+      source && !source.buffer.isPage
+        ? this.#readRange(source, sourceSlot, from, byteLength)
+        : NONE;
+    const level = history.addCopy(read, history.spanOf(slot, to, to + byteLength), this.#barrier);
+    work.add(slot, to, to + byteLength, WRITE, destination.bornAt, read === NONE ? clock.now : -1);
+    this.scope?.count(destination.tracked, true);
     this.#firstAccess = work.count;
 
     const at = this.#append(level, RANGES);
@@ -183,7 +171,7 @@ export class CommandLog {
 
   access(allocation: Allocation, start: number, end: number, mode: Mode): void {
     const { buffer } = allocation;
-    const slot = this.slotOf(buffer.tracked, buffer);
+    const slot = this.slotOfBuffer(buffer);
     if (buffer.isPage) return;
     this.work.add(slot, start, end, mode, allocation.bornAt, this.#timeOfAccess);
     this.scope?.count(allocation.tracked, mode !== READ);
@@ -254,6 +242,7 @@ export class CommandLog {
     this.commandCount = this.levelCount = this.objectCount = this.workBytes = 0;
     this.#firstAccess = this.#barrier = 0;
     this.blindUntil = SEES_ALL;
+    this.#serial = ++lastSerial;
     this.#history.clear();
     return work;
   }
@@ -273,8 +262,19 @@ export class CommandLog {
 
   #spanOf(index: number): number {
     const { work } = this;
-    const start = Math.floor(work.startAt(index) / WORD);
-    return this.#history.spanOf(work.slotAt(index), start, Math.ceil(work.endAt(index) / WORD));
+    return this.#history.spanOf(work.slotAt(index), work.startAt(index), work.endAt(index));
+  }
+
+  /** Starts a range with its read, and gives the span of that. */
+  #readRange(source: Allocation, slot: number, from: number, byteLength: number): number {
+    this.work.add(slot, from, from + byteLength, READ, source.bornAt, clock.now);
+    this.scope?.count(source.tracked, false);
+    return this.#history.spanOf(slot, from, from + byteLength);
+  }
+
+  #rememberSlot(buffer: DeviceBuffer): number {
+    buffer.logSerial = this.#serial;
+    return (buffer.logSlot = this.slotOf(buffer.tracked, buffer));
   }
 
   #addObject(command: Command, level: number): void {

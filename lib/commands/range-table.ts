@@ -42,6 +42,7 @@ export class RangeTable {
   readonly #maxBindings: number;
   readonly #maxRanges: number;
   #last = END;
+  #isLastInFirstWindows = false;
 
   constructor(limits: TableLimits) {
     this.#windowSize = limits.windowSize;
@@ -56,25 +57,25 @@ export class RangeTable {
   reset(isSequential: boolean): this {
     this.isSequential = isSequential;
     this.count = this.longest = this.bindingCount = 0;
+    this.#isLastInFirstWindows = false;
     return this;
   }
 
   /** Takes a range out of its list and adds it, unless that needs more rows or bindings than are left. */
   tryAdd(commands: Float64Array, at: number): boolean {
     if (this.count === this.#maxRanges) return false;
-    const bound = this.bindingCount;
-    const sourceSlot = commands[at + SOURCE]!;
-    const source =
-      sourceSlot === NO_SLOT ? NO_SOURCE : this.#bind(sourceSlot, commands[at + FROM]!);
-    const destination = this.#bind(commands[at + DESTINATION]!, commands[at + TO]!);
-    if (this.bindingCount > this.#maxBindings) {
-      this.bindingCount = bound;
-      return false;
-    }
-    commands[at + BINDINGS] = (destination << 8) | source;
+    const last = this.#last;
+    // Ranges come in runs between the same two buffers, which mostly have only one window.
+    const isLikeLast =
+      this.#isLastInFirstWindows &&
+      commands[at + SOURCE] === commands[last + SOURCE] &&
+      commands[at + DESTINATION] === commands[last + DESTINATION] &&
+      this.#isInFirstWindows(commands, at);
+    if (isLikeLast) commands[at + BINDINGS] = commands[last + BINDINGS]!;
+    else if (!this.#tryBind(commands, at)) return false;
     commands[at + NEXT] = END;
     if (this.count++ === 0) this.first = at;
-    else commands[this.#last + NEXT] = at;
+    else commands[last + NEXT] = at;
     this.#last = at;
     this.longest = Math.max(this.longest, commands[at + BYTE_LENGTH]! | 0);
     return true;
@@ -99,6 +100,25 @@ export class RangeTable {
       words[word + 2] = commands[at + BYTE_LENGTH]!;
       words[word + 3] = bindings;
     }
+  }
+
+  #isInFirstWindows(commands: Float64Array, at: number): boolean {
+    return commands[at + FROM]! < this.#windowSize && commands[at + TO]! < this.#windowSize;
+  }
+
+  #tryBind(commands: Float64Array, at: number): boolean {
+    const bound = this.bindingCount;
+    const sourceSlot = commands[at + SOURCE]!;
+    const source =
+      sourceSlot === NO_SLOT ? NO_SOURCE : this.#bind(sourceSlot, commands[at + FROM]!);
+    const destination = this.#bind(commands[at + DESTINATION]!, commands[at + TO]!);
+    if (this.bindingCount > this.#maxBindings) {
+      this.bindingCount = bound;
+      return false;
+    }
+    commands[at + BINDINGS] = (destination << 8) | source;
+    this.#isLastInFirstWindows = this.#isInFirstWindows(commands, at);
+    return true;
   }
 
   #bind(slot: number, address: number): number {

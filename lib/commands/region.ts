@@ -9,6 +9,11 @@ import type { Runs } from '../usage/access-list.js';
 /** Typed elements in an allocation: all that the layers below the pointers see of a pointer. */
 export class Region {
   readonly buffer: DeviceBuffer;
+  // A frame asks these of the same regions thousands of times, so the answers are kept. -1 is none yet.
+  /** The most bytes from its start on that one range can copy, with nothing more to check. */
+  rangeBytes = -1;
+  /** The size with which it is bound. */
+  bindingSize = -1;
 
   constructor(
     readonly allocation: Allocation,

@@ -12,7 +12,7 @@ import { unwatch, watch, type Watcher } from '../core/finalizer.js';
 import type { DeviceState } from '../device/device-state.js';
 import { captureError } from '../device/error-scopes.js';
 import { HostSlots, type HostSlot } from '../staging/host-slots.js';
-import { Observation } from '../usage/observer.js';
+import { Observation, Observer } from '../usage/observer.js';
 import { GroupRecord, setRecord, type HostBytes, type ObjectRecord } from '../usage/records.js';
 import { Use, WHOLE, type Tracked } from '../usage/tracked.js';
 import { UsageTracker } from '../usage/tracker.js';
@@ -178,6 +178,7 @@ export class UserGroups {
       return raw;
     }
     this.#observation ??= new Observation(this.#device);
+    if (this.#givenOut.length === 0) this.#device.get(Observer).checkWrappers();
     this.#givenOut.push(group);
     return raw;
   }

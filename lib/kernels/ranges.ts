@@ -5,7 +5,7 @@ import type { CommandLog } from '../commands/command-log.js';
 import type { PassEncoder } from '../commands/pass-encoder.js';
 import { NO_SOURCE, tableBytes, type RangeTable } from '../commands/range-table.js';
 import type { Region } from '../commands/region.js';
-import { roundDown, VEC4, WORD } from '../core/alignment.js';
+import { VEC4, WORD } from '../core/alignment.js';
 import { BufferUsage } from '../core/buffer-usage.js';
 import { THRESHOLDS } from '../core/thresholds.js';
 import type { DeviceState } from '../device/device-state.js';
@@ -18,17 +18,16 @@ import { Pipelines, type BindingType, type Shader } from './pipelines.js';
 /** How many words each invocation takes of a long row. More workgroups take the rest. */
 const TURNS = 4;
 
-/** Whether the kernel applies to a region's first bytes: a few without gaps, which lie in one window. */
-export function isRange({ buffer, layout }: Region, byteLength = layout.byteLength): boolean {
-  const { byteOffset } = layout;
+/** The kernel takes a few bytes without gaps, which lie in one window. This many of a region's first are. */
+export function longestRange({ buffer, layout }: Region): number {
+  const { byteOffset, byteLength } = layout;
   const { windowSize } = buffer.device.limits;
-  const end = byteOffset + byteLength;
-  // The first test of the last pair spares the usual case a division.
-  return (
-    byteLength <= THRESHOLDS.range &&
-    layout.packed &&
-    (end <= windowSize || end <= roundDown(byteOffset, windowSize) + windowSize)
-  );
+  const inWindow = windowSize - (byteOffset < windowSize ? byteOffset : byteOffset % windowSize);
+  return layout.packed ? Math.min(byteLength, THRESHOLDS.range, inWindow) : 0;
+}
+
+export function isRange(region: Region): boolean {
+  return longestRange(region) === region.layout.byteLength;
 }
 
 /** The table shares the buffers' bind group, so that a dispatch takes only two calls. */

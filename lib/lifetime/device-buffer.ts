@@ -24,6 +24,9 @@ export interface DeferredRead {
 export class DeviceBuffer extends GpuResource {
   /** Whether it holds uploaded bytes, which arrive before any command runs and which none writes. */
   isPage = false;
+  /** The command log that has last used it, and its slot there. */
+  logSerial = 0;
+  logSlot = 0;
   deferredReads: Set<DeferredRead> | null = null;
   /** Whether kernels can bind it. */
   readonly bindable: boolean;

@@ -7,7 +7,11 @@ import { fail, named } from '../core/errors.js';
 import type { DeviceBuffer } from '../lifetime/device-buffer.js';
 
 /** The `size` with which WebGPU binds just this region. Throws if there is none. */
-export function bindingSize({ allocation, layout }: Region): number {
+export function bindingSize(region: Region): number {
+  return region.bindingSize > 0 ? region.bindingSize : (region.bindingSize = checkedSize(region));
+}
+
+function checkedSize({ allocation, layout }: Region): number {
   const { buffer, label } = allocation;
   const { byteOffset, byteLength, end } = layout;
   const isTail = end === allocation.end && (allocation.padded || buffer.size - end < WORD);

@@ -95,11 +95,16 @@ export class Timeline extends CommandTarget implements Executor, PendingWork {
 
   /** With no policy, an operation waits only if the device is attached and its operands are safe. */
   begin(hazards: number): CommandTarget {
+    const isAttached = this.#tracker.attachments > 0;
+    // The commonest call is one more of those that are being gathered, none of which has a hazard.
+    if (isAttached && this.#isGathering && (hazards | this.#hazards) === 0 && !this.isInCallback) {
+      this.#frees.enter();
+      this.#isAlone = false;
+      this.#isRecording = true;
+      return this;
+    }
     this.checkOutsideCallback();
-    return this.beginAs(
-      this.#tracker.attachments > 0 && !(hazards & UNGUARDED) ? 'gathered' : 'alone',
-      hazards,
-    );
+    return this.beginAs(isAttached && !(hazards & UNGUARDED) ? 'gathered' : 'alone', hazards);
   }
 
   /** As `begin`, also inside a callback, whose passes it then goes ahead of. */

@@ -23,6 +23,8 @@ abstract class Pages {
   byteLength = 0;
   /** The largest page. */
   readonly capacity: number;
+  /** The last page. There is one once some bytes have been handed out. */
+  page!: Scratch;
   protected readonly device: DeviceState;
   /** How much of the last page is handed out, how much is sent, and how much there is. */
   protected used = 0;
@@ -41,10 +43,6 @@ abstract class Pages {
     this.#firstSize = firstSize;
   }
 
-  get page(): Scratch {
-    return this.#pages[this.#pages.length - 1]!;
-  }
-
   /** Sends the bytes that have not gone yet. */
   send(): void {
     this.#closeRange();
@@ -59,6 +57,7 @@ abstract class Pages {
     const pool = this.device.get(ScratchPool);
     // Last in, first out, so that the next list takes them in the same order.
     for (let page; (page = this.#pages.pop());) pool.put(page);
+    this.page = undefined!;
     this.#unsent.length = this.byteLength = this.used = this.sent = this.#size = 0;
   }
 
@@ -80,7 +79,7 @@ abstract class Pages {
     const page = this.device.get(ScratchPool).take(wanted, this.#usage);
     page.buffer.isPage = true;
     this.#closeRange();
-    this.#pages.push(page);
+    this.#pages.push((this.page = page));
     this.#size = Math.min(page.size, Math.max(room, this.capacity));
     this.used = this.sent = 0;
   }

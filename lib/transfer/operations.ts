@@ -8,7 +8,7 @@ import { fail, named } from '../core/errors.js';
 import { checkScalar } from '../core/host-data.js';
 import { overlapInPart } from '../core/layout.js';
 import { launchRange } from '../kernels/launch.js';
-import { isRange } from '../kernels/ranges.js';
+import { longestRange } from '../kernels/ranges.js';
 import { sanitizerHook } from '../lifetime/sanitizing.js';
 import { run, type Operation } from '../queue/command-target.js';
 import { executorOf, type Policy } from '../queue/policy.js';
@@ -30,10 +30,10 @@ export function copyRegion(source: Region, destination: Region, policy: MaybePol
   const to = layout.byteOffset;
   const isShort =
     source.type === destination.type &&
-    source.buffer.unrestricted &&
     source.buffer.device === buffer.device &&
-    isRange(source) &&
-    takesRange(destination, byteLength) &&
+    byteLength > 0 &&
+    byteLength <= rangeBytesOf(source) &&
+    byteLength <= rangeBytesOf(destination) &&
     (source.buffer !== buffer || Math.abs(from - to) >= byteLength + WORD);
   if (!isShort) return copyAnyRegion(source, destination, policy);
   const executor = executorOf(policy, buffer.device);
@@ -60,13 +60,15 @@ function copyAnyRegion(source: Region, destination: Region, policy: MaybePolicy)
 export function uploadRegion(data: AnyArray, destination: Region, policy: MaybePolicy): void {
   const { allocation, buffer, layout, type } = destination;
   const { byteLength } = data;
-  if (!takesRange(destination, byteLength)) return uploadAnyRegion(data, destination, policy);
+  if (byteLength === 0 || byteLength > rangeBytesOf(destination))
+    return uploadAnyRegion(data, destination, policy);
   const to = layout.byteOffset;
   const executor = executorOf(policy, buffer.device);
   const target = executor.begin(admit(executor, allocation, to, to + byteLength, true));
   try {
-    const from = target.uploads.put(data, type, byteLength);
-    launchRange(target, target.uploads.page, from, allocation, to, byteLength);
+    const { uploads } = target;
+    const from = uploads.put(data, type, byteLength);
+    launchRange(target, uploads.page, from, allocation, to, byteLength);
   } finally {
     executor.end();
   }
@@ -86,14 +88,12 @@ function noteUpload(written: Region, bytes: ArrayBufferView, policy: MaybePolicy
   if (!executorOf(policy, device).scope) sanitizerHook?.uploaded(buffer, layout, bytes);
 }
 
-/** Whether a range can write this many bytes at the start of a region, with nothing more to check. */
-function takesRange(region: Region, byteLength: number): boolean {
-  return (
-    region.buffer.unrestricted &&
-    byteLength > 0 &&
-    byteLength <= region.layout.byteLength &&
-    isRange(region, byteLength)
-  );
+function rangeBytesOf(region: Region): number {
+  return region.rangeBytes >= 0 ? region.rangeBytes : measureRange(region);
+}
+
+function measureRange(region: Region): number {
+  return (region.rangeBytes = region.buffer.unrestricted ? longestRange(region) : 0);
 }
 
 export function fillWithValue(destination: Region, value: unknown, policy: MaybePolicy): void {

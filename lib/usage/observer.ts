@@ -83,6 +83,11 @@ export class Observer {
     this.#stopIfUnneeded();
   }
 
+  /** Puts the wrappers back, if someone has taken them off. */
+  checkWrappers(): void {
+    if (!Object.hasOwn(this.#device.queue, 'submit')) this.#repair();
+  }
+
   /** The recording of a command encoder. One from before observing began may hold any command already. */
   recordingOf(encoder: GPUCommandEncoder): Recording {
     const known = recordOf(encoder);
@@ -129,7 +134,7 @@ export class Observer {
 
   /** Starts to observe an encoder. */
   record(encoder: object, kind: UsageScope['kind'], label: string): Recording {
-    if (!Object.hasOwn(this.#device.queue, 'submit')) this.#repair();
+    this.checkWrappers();
     const scope = new UsageScope(this.#tracker, kind, label);
     const recording = new Recording(encoder, scope, this.#since);
     interceptorOf(scope).install(encoder);

@@ -28,7 +28,7 @@ test('an access comes after exactly the levels that its span has gathered', () =
         words.fill(highest, start, end);
         return highest;
       });
-      const span = history.spanOf(slot, start, end);
+      const span = history.spanOf(slot, 4 * start + (pick % 4), 4 * end);
       const before = history.levelBefore(span, writes);
       history.record(span, writes, before + 1);
       if (writes) model[slot].written.fill(before + 1, start, end);
@@ -42,8 +42,8 @@ test('an access comes after exactly the levels that its span has gathered', () =
 test('addresses past 31 bits conflict with each other, and not with lower ones', () => {
   const history = new AccessHistory();
   history.open(0);
-  history.record(history.spanOf(0, 2 ** 33, 2 ** 33 + 1), true, 7);
+  history.record(history.spanOf(0, 2 ** 35, 2 ** 35 + 1), true, 7);
   expect(history.levelBefore(history.spanOf(0, 0, 1), true)).toBe(0);
-  expect(history.levelBefore(history.spanOf(0, 2 ** 33, 2 ** 40), false)).toBe(7);
-  expect(history.levelBefore(history.spanOf(0, 5, 2 ** 48), false)).toBe(7);
+  expect(history.levelBefore(history.spanOf(0, 2 ** 35, 2 ** 40), false)).toBe(7);
+  expect(history.levelBefore(history.spanOf(0, 20, 2 ** 48), false)).toBe(7);
 });

@@ -1,9 +1,10 @@
 import { bindGroup, BufferUsage, DevicePtr, dispatch, makeUnique, PoolResource } from 'gpu-ptr';
 import { device, failure, strictDevice, valuesOf, words } from '../support/device.js';
+import { pixelRow } from '../support/drawing.js';
 import { collect } from '../support/gc.js';
 import { doubling, kernel, loadingTexel, oneTexel } from '../support/kernels.js';
 import { submit } from '../support/shaders.js';
-import { spyOn } from '../support/wrappers.js';
+import { spyOn, wrap } from '../support/wrappers.js';
 
 function run(pipeline: GPUComputePipeline, ...groups: GPUBindGroup[]) {
   submit(device, (encoder) => {
@@ -98,7 +99,7 @@ describe('the cache of bind groups', () => {
       return [freed.buffer, raw, view, dropped, ...groups].map((each) => new WeakRef(each));
     })();
     await valuesOf(kept);
-    await collect();
+    await collect(6);
     expect(references.map((each) => each.deref() !== undefined)).toEqual(Array(8).fill(false));
     run(pipeline, bindGroup(device, pipeline, [kept, keptView]));
   });
@@ -184,4 +185,18 @@ describe.each<[string, (good, bad) => unknown]>([
     using ragged = raw({ size: 6 });
     expectRefused(ragged.buffer, 'range', '6 bytes');
   });
+});
+
+test("host bytes still arrive after a test's spy has taken the library's wrappers off", async () => {
+  using row = pixelRow(device);
+  const spy = wrap(device.queue, 'submit', (submit, commands) => submit(commands));
+  const draw = (pass, value: number) =>
+    row.draw(pass, 0, bindGroup(device, row.layout, [Uint32Array.of(value)]));
+  const group = bindGroup(device, row.layout, [Uint32Array.of(1)]);
+  row.frame((pass) => row.draw(pass, 0, group));
+  const encoder = device.createCommandEncoder();
+  spy[Symbol.dispose]();
+  row.pass(encoder, (pass) => draw(pass, 2));
+  device.queue.submit([encoder.finish()]);
+  expect(await row.pixels(1)).toEqual([2]);
 });

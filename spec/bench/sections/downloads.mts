@@ -2,7 +2,7 @@
 // source before the run that is checked.
 import { copy, makeUnique, synchronize } from 'gpu-ptr';
 import { spyOn } from '../../support/wrappers.js';
-import { downloadStaging, readThrough, submit } from '../by-hand.mjs';
+import { bind, compile, downloadStaging, rawBuffer, readThrough, submit } from '../by-hand.mjs';
 import { NOISE, writePattern } from '../harness/device-checks.mjs';
 import {
   ensure,
@@ -38,6 +38,36 @@ function source({ device, own }: Bench, size: number) {
   };
 }
 
+const ONE_WORD = `
+  @group(0) @binding(0) var<storage, read> source: u32;
+  @group(0) @binding(1) var<storage, read_write> packed: u32;
+  @compute @workgroup_size(1) fn main() { packed = source; }`;
+
+/** The least that a read can cost if it runs a kernel, and hears of a lost submit. */
+function checkedRead({ device, own }: Bench, buffer: GPUBuffer, array: Uint8Array) {
+  const pipeline = compile(device, ONE_WORD);
+  const [packed, staging] = [own(rawBuffer(device, 4)), own(downloadStaging(device, 4))];
+  const group = bind(device, pipeline.getBindGroupLayout(0), [{ buffer }, { buffer: packed }]);
+  return async () => {
+    device.pushErrorScope('validation');
+    submit(device, (encoder) => {
+      const pass = encoder.beginComputePass();
+      pass.setPipeline(pipeline);
+      pass.setBindGroup(0, group);
+      pass.dispatchWorkgroups(1);
+      pass.end();
+      encoder.copyBufferToBuffer(packed, 0, staging, 0, 4);
+    });
+    const [, error] = await Promise.all([
+      staging.mapAsync(GPUMapMode.READ),
+      device.popErrorScope(),
+    ]);
+    ensure(!error, 'no error');
+    array.set(new Uint8Array(staging.getMappedRange()));
+    staging.unmap();
+  };
+}
+
 /** Downloads `count` times in a run, one after another. */
 export const downloads =
   (fullSize: number, count: number): Group =>
@@ -63,13 +93,15 @@ export const downloads =
         ensure(index === words.length, `another value in word ${index}`);
       },
     });
+    const work = `download ${sizeName(size)} into an array`;
+    const ours = contender(() => copy(from, array));
+    const kept = contender(() => byHand((mapped) => array.set(mapped)));
+    const rows = [{ work, ours, baseline: 'kept staging', theirs: kept }];
+    if (large) return rows;
+    const checked = contender(checkedRead(bench, from.buffer, array));
     return [
-      {
-        work: `download ${sizeName(size)} into an array`,
-        ours: contender(() => copy(from, array)),
-        baseline: 'kept staging',
-        theirs: contender(() => byHand((mapped) => array.set(mapped))),
-      },
+      ...rows,
+      { work, ours, baseline: 'that, behind a kernel and an error scope', theirs: checked },
     ];
   };
 
