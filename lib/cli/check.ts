@@ -53,8 +53,7 @@ async function runPhases(
 ): Promise<void> {
   const { url, seconds, ignore } = options;
   const phaseMs = (1000 * seconds) / 3;
-  const step = async (): Promise<unknown> =>
-    given ? given(page) : letFramesRun(page, phaseMs / RUNS_PER_PHASE);
+  const step = (): unknown => (given ? given(page) : letFramesRun(page, phaseMs / RUNS_PER_PHASE));
   const load = async (): Promise<void> => {
     const response = await page.goto(url);
     if (response && !response.ok())
@@ -68,16 +67,20 @@ async function runPhases(
     for (let run = 0; run < 2 || Date.now() < end; run++) await step();
   };
   if (!(await results.record('misuse', gpu.sanitize(load, { ignore })))) return;
-  if (!gpu.hasSubmitted) return results.giveUp(IDLE);
+  if (gpu.submitCount === 0) return results.giveUp(IDLE);
   progress('Looking for growth...');
   if (!(await results.record('growth', gpu.checkGrowth(step, { ignore }, given ? 0 : PATIENCE))))
     return;
   progress('Looking for churn...');
-  await results.record('churn', gpu.checkChurn(step, { ignore }));
+  const { submitCount } = gpu;
+  if (!(await results.record('churn', gpu.checkChurn(step, { ignore })))) return;
+  if (gpu.submitCount === submitCount && results.pageErrors.length > 0) results.giveUp(STOPPED);
 }
 
 const IDLE =
   'The page has a device, but submitted no work. Give it something to do with --step FILE.';
+
+const STOPPED = 'The page threw an error, and has stopped submitting work.';
 
 /** Software may take longer than that for a frame, so it waits for a few as well. */
 async function letFramesRun(page: Page, ms: number): Promise<void> {

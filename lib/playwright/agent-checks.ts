@@ -11,8 +11,6 @@ import { UsageWatch } from '../testing/usage/usage-watch.js';
 import { MODES, type Mode, type Modes } from './protocol.js';
 
 export class AgentChecks {
-  /** Whether the page has submitted work while it was sanitized. */
-  hasSubmitted = false;
   readonly #watch = new UsageWatch('all');
   readonly #tally = new Tally();
   readonly #onNews: () => void;
@@ -20,6 +18,7 @@ export class AgentChecks {
   #creations: Creations | null = null;
   #inUse: BuffersInUse | null = null;
   #version = -1;
+  #submitCount = 0;
 
   /** `onNews` is called for what has to reach Node before the document can go. */
   constructor(onNews: () => void) {
@@ -57,6 +56,12 @@ export class AgentChecks {
     return [...this.#tally.drain(), ...(this.#creations?.tally.drain() ?? [])];
   }
 
+  takeSubmitCount(): number {
+    const count = this.#submitCount;
+    this.#submitCount = 0;
+    return count;
+  }
+
   endRound(): AbandonedBuffer[] {
     return this.#inUse?.endRound() ?? [];
   }
@@ -65,13 +70,14 @@ export class AgentChecks {
   readonly #starts: Record<Mode, () => () => void> = {
     sanitize: () => {
       const session = new Session((sighting) => (this.#tally.add(sighting), this.#onNews()));
-      const stop = listen({ submitting: () => (this.hasSubmitted = true) });
+      const stop = listen({ submitting: () => this.#submitCount++ });
       return () => (session.end(), stop());
     },
     churn: () => {
       const [creations, resume] = [new Creations(globalThis), suspendQuarantine()];
       this.#creations = creations;
-      return () => (creations.end(), resume(), void (this.#creations = null));
+      const stop = listen({ submitting: () => this.#submitCount++ });
+      return () => (creations.end(), resume(), stop(), void (this.#creations = null));
     },
     growth: () => {
       // Only what the app's own gpu-ptr makes has no stack here, and that has owners.

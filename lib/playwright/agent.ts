@@ -83,7 +83,7 @@ class ReportingLedger extends Ledger implements Agent {
       isFirst: this.#isFirst,
       hasWebGpu: hasWebGpu(),
       hasDevice: this.devices.size > 0,
-      hasSubmitted: checks?.hasSubmitted ?? false,
+      submitCount: checks?.takeSubmitCount() ?? 0,
       health: healthOf(this.deviceRecords),
       hasOutsideWorker: this.hasSharedWorker || hasServiceWorker(),
       stacks: [...this.#stacks.keys()],

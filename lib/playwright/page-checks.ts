@@ -44,14 +44,14 @@ export class PageChecks {
     return checks;
   }
 
-  get hasSubmitted(): boolean {
-    return this.#mirror.hasSubmitted;
+  get submitCount(): number {
+    return this.#mirror.submitCount;
   }
 
   /** Whether a page that is being sanitized has submitted work, or can no longer be expected to. */
   async hasStarted(): Promise<boolean> {
     await this.#mirror.update();
-    return this.hasSubmitted || this.#mirror.health.losses.length > 0;
+    return this.submitCount > 0 || this.#mirror.health.losses.length > 0;
   }
 
   checkGrowth(step: () => unknown, options: CheckGrowthOptions = {}, patience = 0): Promise<void> {
@@ -83,7 +83,10 @@ export class PageChecks {
     return (async (): Promise<Awaited<T>> => {
       const tally = new Tally();
       const [outcome] = await Promise.allSettled([this.#inMode('sanitize', tally, body)]);
-      return await verdictOf(this.#shown(merged(withoutIgnored(tally.list(), ignore))), outcome);
+      return verdictOf<Awaited<T>>(
+        this.#shown(merged(withoutIgnored(tally.list(), ignore))),
+        outcome,
+      );
     })();
   }
 

@@ -38,8 +38,8 @@ export class PageMirror {
   readonly #documents = new Map<Frame, PageDocument>();
   /** How many documents have gone that had a device. */
   pastDevices = 0;
-  /** Whether any document has submitted work while it was sanitized. */
-  hasSubmitted = false;
+  /** How many submits the page has made under the lifetime checks. */
+  submitCount = 0;
   /** The checks that are running, each with what it wants to be told. */
   readonly #checks = new Set<RunningCheck>();
   #modes: Modes = { version: 0, wanted: [] };
@@ -169,7 +169,7 @@ export class PageMirror {
       const load = (url: string): Promise<string | null> => loadText(frame, url);
       this.#documents.set(frame, new PageDocument(load, this.#enterMemory, this.#enterLibrary));
     }
-    this.hasSubmitted ||= message.hasSubmitted;
+    this.submitCount += message.submitCount;
     for (const sighting of (await this.#documents.get(frame)?.receive(message)) ?? []) {
       const mode = sighting.kind === 'churn' ? 'churn' : 'sanitize';
       for (const check of this.#checks) if (check.mode === mode) check.onSighting(sighting);

@@ -63,7 +63,8 @@ export interface Message {
   readonly isFirst: boolean;
   readonly hasWebGpu: boolean;
   readonly hasDevice: boolean;
-  readonly hasSubmitted: boolean;
+  /** The submits since the last message, under the lifetime checks. */
+  readonly submitCount: number;
   readonly health: DeviceHealth;
   /** Whether it has started a shared worker, or is controlled by a service worker. */
   readonly hasOutsideWorker: boolean;

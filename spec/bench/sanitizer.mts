@@ -2,7 +2,7 @@
 import { sanitize } from 'gpu-ptr/testing';
 import { create, globals } from 'webgpu';
 
-const [DRAWS, FRAMES, ROUNDS] = [2000, 60, 7];
+const [DRAWS, FRAMES, ROUNDS] = [2000, 30, 5];
 
 const dawn = create(['backend=null']);
 Object.assign(globalThis, globals, { dawn });

@@ -107,6 +107,13 @@ test('a page that throws before its first submit exits with 2', () => {
   });
 });
 
+test('so does one whose frames stop at an error', () => {
+  expect(check('dies')).toMatchObject({
+    status: 2,
+    stdout: expect.stringMatching(/The loop has died.*has stopped submitting work/s),
+  });
+});
+
 test('with no browser it exits with 2, and says how to get one', () => {
   expect(run([addressOf('')], { PLAYWRIGHT_BROWSERS_PATH: project.path('none') })).toMatchObject({
     status: 2,

@@ -61,7 +61,7 @@ export function sanitize<T>(body: () => T, options: SanitizeOptions = {}): Promi
     watch.end();
     const sightings = merged(withoutIgnored(tally.list(), ignore));
     showInReports(sightings);
-    return await verdictOf(sightings, outcome);
+    return verdictOf<Awaited<T>>(sightings, outcome);
   })();
 }
 

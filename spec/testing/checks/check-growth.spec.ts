@@ -142,7 +142,7 @@ describe('checkGrowth', () => {
     ];
     for (const request of requests) {
       expect(await reportOf(request, { warmUp: 0, runs: 1 })).toEqual(
-        failure('leak', /^1 leak.*made at \S*check-growth\.spec.*kind: device\n.*each device/s),
+        failure('leak', /^1 leak.*made at .*check-growth\.spec.*kind: device\n.*each device/s),
       );
     }
   });
