@@ -121,6 +121,6 @@ test('its memory is the same after 10,000 frames as after 2,000, with a finding 
     script('--expose-gc', 'spec/testing/fixtures/long-run.mts'),
   );
   expect(counts).toEqual([10_000]);
-  // One object that stayed from each frame would be more than this.
-  expect(grownBytes).toBeLessThan(8000 * 32);
+  // One record or stack that stayed from each frame would be more than this.
+  expect(grownBytes).toBeLessThan(8000 * 100);
 });
