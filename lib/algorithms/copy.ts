@@ -7,7 +7,7 @@ import type { ConvertibleTo } from '../pointers/device-reference.js';
 import type { ReadonlyDevicePtr } from '../pointers/readonly-device-ptr.js';
 import { texelOperationsOf } from '../pointers/texel-operand.js';
 import type { TexelView } from '../textures/texel-view.js';
-import { checkSameType, uploadRegion } from '../transfer/operations.js';
+import { checkSameType, copyRegion, uploadRegion } from '../transfer/operations.js';
 import { operandOf, sourceFor } from './operands.js';
 import { route } from './route.js';
 
@@ -136,12 +136,21 @@ export function copy<Source, Destination>(
   policy?: Policy,
 ): never;
 export function copy(source: unknown, destination: unknown, policy?: Policy): Promise<void> | void {
-  // An upload of the destination's own type is the commonest call, and needs no sorting out.
-  if (ArrayBuffer.isView(source) && (source as AnyArray).length > 0 && isPointer(destination)) {
+  // The commonest calls have a source of the destination's own type, and need no sorting out.
+  if (isPointer(destination)) {
     const region = liveRegion(destination);
-    if (typeOfArray(source) === region.type)
-      return uploadRegion(source as AnyArray, region, policy);
+    if (ArrayBuffer.isView(source)) {
+      if ((source as AnyArray).length > 0 && typeOfArray(source) === region.type)
+        return uploadRegion(source as AnyArray, region, policy);
+    } else if (isPointer(source)) {
+      const from = liveRegion(source);
+      if (from.type === region.type) return copyRegion(from, region, policy);
+    }
   }
+  return copyAny(source, destination, policy);
+}
+
+function copyAny(source: unknown, destination: unknown, policy?: Policy): Promise<void> | void {
   const onTexels = texelOperationsOf(destination) ?? texelOperationsOf(source);
   if (onTexels) return onTexels.copy(source, destination, policy);
   const to = operandOf('the destination', destination);

@@ -52,6 +52,8 @@ const HOT: Wrappers = {
       const recording = activeRecording(this);
       if (recording && args[1])
         noteGroup(recording, args[1], args.length > 2 && hasOffsets(args[2], args[4]));
+      // A call with a known number of arguments is the one that the engine makes fast.
+      if (args.length === 2) return original.call(this, args[0] as never, args[1] as never);
       return Reflect.apply(original, this, args) as unknown;
     },
   setVertexBuffer: (original) =>

@@ -130,7 +130,8 @@ function managed({ attached: device, own }: Bench, count: number) {
 export function decode(bench: Bench): Row[] {
   const count = DISPATCHES_PER_LAYER * bench.cutCount(50);
   const { expert, typical } = byHand(bench, count);
-  const { disposing: ours, tidying } = managed(bench, count);
+  // Each has a pool of its own, or it would find its temporaries in the other's order.
+  const [ours, tidying] = [managed(bench, count).disposing, managed(bench, count).tidying];
   const work = `decode: ${count} dispatches into pooled temporaries, and a read`;
   return [
     { work, ours, baseline: 'expert: kept groups, one `writeBuffer`', theirs: expert },

@@ -40,7 +40,6 @@ export const SECTIONS: Record<string, Section> = {
       zeroedTemporaries,
       manyReads,
       rawFrame,
-      sanitizedFrame,
     ],
   },
   operations: {
@@ -81,7 +80,7 @@ export const SECTIONS: Record<string, Section> = {
   },
   allocation: {
     title: 'Allocate and free, each',
-    groups: [fromDevice, zeroedAllocations, uninitialized, tracked],
+    groups: [fromDevice, zeroedAllocations, uninitialized],
   },
   scaling: {
     title: 'The cost of an operation among many more',
@@ -93,4 +92,6 @@ export const SECTIONS: Record<string, Section> = {
       cacheScaling,
     ],
   },
+  // This comes last, since code that has run under a check stays slower afterwards.
+  checks: { title: 'The cost of the checks, per operation', groups: [tracked, sanitizedFrame] },
 };
