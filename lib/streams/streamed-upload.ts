@@ -15,15 +15,18 @@ import { partBytes, putInPage, recordStaged } from '../transfer/record-upload.js
 import type { Failure } from '../usage/lost-writes.js';
 import { Observation } from '../usage/observer.js';
 
-/** The GPU may be behind by two of these, so that it works on one while the next is written. */
-const STRETCH_BYTES = MAX_STAGING_IN_FLIGHT / 2;
+/**
+ * The GPU may be behind by two of these, so that it works on one while the next is written. Each may run
+ * over by a part, and another part may wait for its submit, all without running out of staging.
+ */
+const STRETCH_BYTES = MAX_STAGING_IN_FLIGHT / 2 - 2 * THRESHOLDS.stagedPart;
 
 /** The uploads of one stream to one device. */
 export class StreamedUpload {
   /** The first of its submits that failed. */
   failure: Failure | null = null;
   readonly #timeline: Timeline;
-  /** Whether short parts may wait for more, as the operations of a batch do. */
+  /** Whether parts may wait for more, as the operations of a batch do. */
   readonly #sharesSubmits: boolean;
   #observation: Observation | null = null;
   /** The part in hand: where it goes, its size, how much of it has come, and where that is. */
@@ -33,6 +36,8 @@ export class StreamedUpload {
   #staged: StagedPart | null = null;
   #host = new Uint8Array(0);
   #sinceCatchUp = 0;
+  /** What it has recorded for the next submit. */
+  #waitingBytes = 0;
   #earlierStretch: Promise<unknown> = Promise.resolve();
   #latestResult: Promise<unknown> = Promise.resolve();
   #followedSerial = 0;
@@ -73,12 +78,13 @@ export class StreamedUpload {
     ];
     if (count === 0) return;
     const hazards = sink.admit(timeline, first, count);
-    const waits = this.#sharesSubmits && count < THRESHOLDS.stagedUpload && !(hazards & UNGUARDED);
+    const waits = this.#sharesSubmits && !(hazards & UNGUARDED);
     if (waits) this.#observation ??= new Observation(this.device, this);
     const target = timeline.beginAs(waits ? 'batched' : 'alone', hazards);
     this.#staged = null;
     this.#used = 0;
-    this.#sinceCatchUp += count;
+    const heldBytes = staged?.staging.size ?? count;
+    this.#sinceCatchUp += heldBytes;
     try {
       if (staged)
         recordStaged(target, staged, UINT8, count, (source) => sink.record(target, source, first));
@@ -92,6 +98,7 @@ export class StreamedUpload {
     } finally {
       timeline.end();
     }
+    if ((this.#waitingBytes += heldBytes) >= THRESHOLDS.stagedPart) timeline.flush();
   }
 
   async catchUp(): Promise<void> {
@@ -135,6 +142,7 @@ export class StreamedUpload {
     const timeline = this.#timeline;
     if (this.#followedSerial === timeline.batchSerial) return;
     this.#followedSerial = timeline.batchSerial;
+    this.#waitingBytes = 0;
     this.#latestResult = timeline.resultOfLatest().then((failure) => (this.failure ??= failure));
   }
 }

@@ -43,6 +43,14 @@ async function idle({ device }: Contender) {
   throwLateError();
 }
 
+/** Dawn frees memory a submit or two after its last use. The next contender must not pay for that. */
+async function settle(contender: Contender) {
+  for (let turn = 0; turn < 2; turn++) {
+    contender.device.queue.submit([]);
+    await idle(contender);
+  }
+}
+
 async function round(contender: Contender, repeats: number): Promise<Timing> {
   const start = performance.now();
   let scriptMs = 0;
@@ -122,6 +130,7 @@ export async function race(contenders: Contender[], runtime: Runtime, software: 
   for (let rounds = 1; entries.some(({ failure }) => !failure); rounds++) {
     await inTurn(async ({ contender, repeats, times }) => {
       times.push(await round(contender, repeats));
+      if (contender.bytes) await settle(contender);
     });
     const spent = (performance.now() - start) / entries.length;
     if ([plan, ...SLOW].some((enough) => rounds >= enough.rounds && spent >= enough.ms)) break;
