@@ -5,6 +5,7 @@ import { fail, named } from '../core/errors.js';
 import { checkOptions } from '../core/options.js';
 import { onRejection } from '../core/reports.js';
 import { DeviceState } from '../device/device-state.js';
+import { pinnedEntries, type Evictable } from '../memory/eviction.js';
 import type { FinishedBundle } from '../usage/observe-pass.js';
 import { Observation, Observer } from '../usage/observer.js';
 import { recordOf, type BundleRecord } from '../usage/records.js';
@@ -14,6 +15,8 @@ interface Recorded {
   readonly bundle: GPURenderBundle;
   readonly record: BundleRecord;
   readonly startedAt: number;
+  /** The entries of caches that were asked for while it was recorded. */
+  readonly entries: ReadonlySet<Evictable>;
 }
 
 function isStale({ record, startedAt }: Recorded): boolean {
@@ -43,6 +46,7 @@ export class CachedBundle implements Disposable {
   /** Null once it is disposed. */
   #observation: Observation | null;
   #current: Recorded | null = null;
+  #isRecording = false;
 
   /**
    * `record` is first called when `value` is first asked for.
@@ -65,7 +69,8 @@ export class CachedBundle implements Disposable {
   }
 
   /**
-   * The bundle to execute now. Ask for it in every frame.
+   * The bundle to execute now. Ask for it in every frame. That counts as a use of the cache entries that
+   * were asked for while it was recorded.
    *
    * @throws What the function that records throws, `usage` if that is `async` or binds host bytes, and
    * `disposed` after `dispose()`.
@@ -74,7 +79,9 @@ export class CachedBundle implements Disposable {
     if (!this.#observation)
       fail('disposed', `The bundle ${named(this.#descriptor.label ?? '')} was disposed.`);
     if (this.#current && isStale(this.#current)) this.invalidate();
-    return (this.#current ??= this.#recordAgain()).bundle;
+    const { bundle, entries } = (this.#current ??= this.#recordAgain());
+    for (const entry of entries) entry.touch();
+    return bundle;
   }
 
   /** Has the bundle recorded again when it is next asked for, as after a change to what it should draw. */
@@ -99,9 +106,14 @@ export class CachedBundle implements Disposable {
   #recordAgain(): Recorded {
     const device = this.#device;
     const { label = '' } = this.#descriptor;
+    if (this.#isRecording)
+      fail('usage', `The bundle ${named(label)} asks for itself while it is recorded.`);
     const encoder = device.ownCall(() => device.raw.createRenderBundleEncoder(this.#descriptor));
     const { scope } = device.get(Observer).record(encoder, 'render bundle', label);
     const startedAt = clock.now;
+    const outer = pinnedEntries.list;
+    const entries = (pinnedEntries.list = new Set<Evictable>());
+    this.#isRecording = true;
     try {
       const result = this.#record(encoder);
       if (hasMethod(result, 'then')) {
@@ -109,10 +121,13 @@ export class CachedBundle implements Disposable {
         fail('usage', 'The function that records a bundle must be synchronous.');
       }
       const bundle = encoder.finish({ label });
-      return { bundle, record: (recordOf(bundle) as FinishedBundle).record, startedAt };
+      return { bundle, record: (recordOf(bundle) as FinishedBundle).record, startedAt, entries };
     } catch (error) {
       scope.close(false);
       throw error;
+    } finally {
+      pinnedEntries.list = outer;
+      this.#isRecording = false;
     }
   }
 

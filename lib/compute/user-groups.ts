@@ -180,6 +180,8 @@ export class UserGroups {
     this.#observation ??= new Observation(this.#device);
     if (this.#givenOut.length === 0) this.#device.get(Observer).checkWrappers();
     this.#givenOut.push(group);
+    // In `queue.submit([record()])` the method is looked up first, and may have had no wrapper then.
+    if (!this.tracker.hasSeenSubmit) this.#sendSlots();
     return raw;
   }
 
@@ -260,8 +262,12 @@ export class UserGroups {
   }
 
   #beforeUserSubmit(): void {
-    const device = this.#device;
     for (let group; (group = this.#givenOut.pop());) group.letGoIfUnused();
+    this.#sendSlots();
+  }
+
+  #sendSlots(): void {
+    const device = this.#device;
     // A page that the GPU had no room for makes the user's groups invalid, and is reported there.
     if (this.slots.hasUnsent)
       void device.ownCall(() => captureError(device.raw, 'validation', () => this.slots.send()));

@@ -7,7 +7,7 @@ import type { DeviceState } from '../device/device-state.js';
 import type { ControlBlock } from '../lifetime/control-block.js';
 import { OWNERSHIP, type Owner } from '../lifetime/ownership.js';
 import type { RoomEstimate } from '../memory/allocator.js';
-import { Evictors, type Evictable, type Evictor } from '../memory/eviction.js';
+import { Evictors, pinnedEntries, type Evictable, type Evictor } from '../memory/eviction.js';
 import { BlockControlBlock } from '../owners/block-control-block.js';
 import type { PendingFrees } from '../usage/pending-frees.js';
 import { UsageTracker } from '../usage/tracker.js';
@@ -49,6 +49,10 @@ export class Entry<K, V> implements Evictable {
   evict(): void {
     this.entries.evict(this);
   }
+
+  touch(): void {
+    this.entries.touch(this);
+  }
 }
 
 export class Entries<K, V> implements Cache, Evictor {
@@ -76,6 +80,7 @@ export class Entries<K, V> implements Cache, Evictor {
   }
 
   pin(entry: Entry<K, V>): void {
+    pinnedEntries.list?.add(entry);
     if (entry.pins++ > 0) return;
     this.#unlink(entry);
     this.pinnedBytes += entry.byteLength;
@@ -86,6 +91,12 @@ export class Entries<K, V> implements Cache, Evictor {
     this.pinnedBytes -= entry.byteLength;
     if (entry.isListed) this.#link(entry);
     else this.#free(entry);
+  }
+
+  touch(entry: Entry<K, V>): void {
+    if (!entry.isListed || entry.pins > 0) return;
+    this.#unlink(entry);
+    this.#link(entry);
   }
 
   /** Its value is freed now, or when its last pin goes. */
@@ -132,6 +143,12 @@ export class Entries<K, V> implements Cache, Evictor {
     for (const entry of failed) this.remove(entry);
   }
 
+  /** So would one that never got its contents, and a pass would draw it with no error. */
+  dropLost(): void {
+    const lost = [...this.byKey.values()].filter(({ controls }) => controls.some(missesAWrite));
+    for (const entry of lost) this.remove(entry);
+  }
+
   #isInUse(control: ControlBlock): boolean {
     if (control.tracked) return this.#frees.hasUsers(control.tracked);
     if (!(control instanceof BlockControlBlock)) return false;
@@ -172,4 +189,12 @@ export class Entries<K, V> implements Cache, Evictor {
     else this.#newest = older;
     entry.older = entry.newer = null;
   }
+}
+
+function missesAWrite(control: ControlBlock): boolean {
+  if (!control.backing?.tracked.lostRanges) return false;
+  const { resource, start, end, bornAt } =
+    control instanceof BlockControlBlock ? control.tenant.tracked : control.backing.tracked;
+  const lost = resource.lostRanges!.within(start, end);
+  return lost.some(({ value }) => value.wasWritten && value.time >= bornAt);
 }

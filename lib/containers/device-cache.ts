@@ -36,6 +36,8 @@ export interface CacheStats {
   readonly evictions: number;
 }
 
+const NO_INSTANCES = 'A cache does not look inside an instance of a class';
+
 /** The owners that a cache has taken. */
 const taken = new WeakSet<Owner>();
 
@@ -54,7 +56,7 @@ interface Load<V extends object> {
  * anyone, the least recently used entries are evicted. An entry that is pinned, or that an unsubmitted
  * encoder uses, stays.
  *
- * A value is an owner, or arrays and plain objects of owners and other data. The cache owns it. `get`,
+ * A value is an owner, or arrays, maps, sets and plain objects of owners and other data. The cache owns it. `get`,
  * `load` and `find` give a handle of the value, which pins the entry until it is disposed.
  *
  * @example
@@ -81,9 +83,10 @@ export class DeviceCache<K = unknown, V extends object = object> implements Disp
    */
   constructor(budget: MemoryResource, options: CacheOptions<K, V> = {}) {
     const allocator = resourceAllocatorOf(budget);
-    if (!allocator || allocator.headroom.bytes === Infinity) {
+    if (!allocator)
       wrongType('the budget', 'a LimitResource, or a pool or an arena on one', budget);
-    }
+    if (allocator.headroom.bytes === Infinity)
+      fail('usage', "The cache's resource has no budget. Put a LimitResource upstream of it.");
     checkOptions(options, ['onEvict']);
     const { onEvict = ignore } = options;
     checkFunction('onEvict', onEvict);
@@ -124,9 +127,10 @@ export class DeviceCache<K = unknown, V extends object = object> implements Disp
 
   /**
    * A handle of the key's value, which `make` gives on a miss. If `make` throws, the owners that it has
-   * made are disposed.
+   * made are disposed, except those given to {@link keep}.
    *
-   * @throws What `make` throws, `usage` if it gives no value that a cache can own, and `disposed`.
+   * @throws What `make` throws, and `disposed`. It throws `usage` if `make` gives no value that a cache can
+   * own, or outside {@link tidy} leaves an owner that is neither in the value, disposed nor kept.
    */
   get(key: K, make: () => V): SharedHandle<V> {
     checkFunction('make', make);
@@ -134,7 +138,9 @@ export class DeviceCache<K = unknown, V extends object = object> implements Disp
     const entry = this.#lookUp(key);
     if (entry) return pin(this.#device, entry, stack);
     const made: Owner[] = [];
-    const handle = freeingOnThrow(() => this.#insert(key, make(), [stack])[0]!, made);
+    // A `tidy` around this call frees what is left over.
+    const mustBeTaken = newOwners.list ? [] : made;
+    const handle = freeingOnThrow(() => this.#insert(key, make(), mustBeTaken, [stack])[0]!, made);
     for (const owner of made) newOwners.list?.push(owner);
     return handle;
   }
@@ -208,7 +214,7 @@ export class DeviceCache<K = unknown, V extends object = object> implements Disp
    * Takes a value and gives a handle for each stack, or else frees the value. Making it ran users' code,
    * which may have done anything to the cache.
    */
-  #insert(key: K, value: V, stacks: readonly string[]): SharedHandle<V>[] {
+  #insert(key: K, value: V, made: readonly Owner[], stacks: readonly string[]): SharedHandle<V>[] {
     const { frees } = this.#device.get(UsageTracker);
     // No deleter runs until the entry is pinned.
     frees.enter();
@@ -216,7 +222,7 @@ export class DeviceCache<K = unknown, V extends object = object> implements Disp
       this.#checkOpen();
       const known = this.#entries.byKey.get(key);
       if (known) disposeOwnersIn(value);
-      const entry = known ?? this.#entries.add(key, value, takeOwners(value));
+      const entry = known ?? this.#entries.add(key, value, takeOwners(value, made));
       return stacks.map((stack) => pin(this.#device, entry, stack));
     } catch (error) {
       disposeOwnersIn(value);
@@ -245,7 +251,9 @@ export class DeviceCache<K = unknown, V extends object = object> implements Disp
       this.#loads.delete(key);
       // All the pins are taken now, so that nothing can evict the entry before a caller wakes.
       const stacks = load.callers.map(({ stack }) => stack);
-      this.#insert(key, value, stacks).forEach((handle, at) => load.callers[at]!.resolve(handle));
+      this.#insert(key, value, made, stacks).forEach((handle, at) =>
+        load.callers[at]!.resolve(handle),
+      );
       device.offLoss(onLoss);
     } catch (error) {
       disposeAll(made.filter((owner) => !owner[OWNERSHIP].isKept));
@@ -270,12 +278,18 @@ export class DeviceCache<K = unknown, V extends object = object> implements Disp
 }
 
 /** Makes the owners in a value a cache's. It throws, and takes none, unless a cache can own all of it. */
-function takeOwners(value: unknown): Owner[] {
+function takeOwners(value: unknown, made: readonly Owner[]): Owner[] {
   if (hasMethod(value, 'then'))
     fail('usage', 'get() needs a value at once. For a promise of one, use load().');
   if (!isOwner(value) && !isContainer(value))
-    wrongType('the value', 'an owner, an array or a plain object', value);
+    wrongType(
+      'the value',
+      'an owner, an array, a map, a set or a plain object',
+      value,
+      NO_INSTANCES,
+    );
   const owners = ownersIn(value);
+  refuseStrays(made, new Set(owners));
   for (const owner of owners) {
     const { backing, label, byteLength } = owner[OWNERSHIP].get().control;
     if (taken.has(owner)) {
@@ -292,6 +306,19 @@ function takeOwners(value: unknown): Owner[] {
     owner[OWNERSHIP].isKept = true;
   }
   return owners;
+}
+
+/** Nothing would free an owner that the cache cannot find in the value. */
+function refuseStrays(made: readonly Owner[], found: ReadonlySet<Owner>): void {
+  for (const owner of made) {
+    const { owned, isKept } = owner[OWNERSHIP];
+    if (!owned || isKept || found.has(owner)) continue;
+    fail(
+      'usage',
+      `The owner of ${named(owned.control.label)} was made for an entry, but is not in its value. ` +
+        `Put it there, dispose it, or give it to keep(). ${NO_INSTANCES}.`,
+    );
+  }
 }
 
 /** Frees a value that no entry will have. */

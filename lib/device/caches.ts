@@ -21,6 +21,8 @@ export interface Cache {
   resources?(): Iterable<Suspect>;
   /** Stops offering whatever has failed, or may have. */
   dropFailed?(): void;
+  /** Some work was lost. A cache of live data drops what that should have written. */
+  dropLost?(): void;
 }
 
 /** Objects that are held weakly, since one that is dropped undisposed has to be collected. */

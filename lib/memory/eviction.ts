@@ -10,9 +10,16 @@ export interface Evictable {
   /** The bytes that the budget would gain if it went. */
   roomFrom(estimate: RoomEstimate): number;
   evict(): void;
+  /** Counts as a use. */
+  touch(): void;
 }
 
+/** While there is a list, each entry that is pinned joins it. */
+export const pinnedEntries: { list: Set<Evictable> | null } = { list: null };
+
 export interface Evictor {
+  readonly liveBytes: number;
+  readonly pinnedBytes: number;
   /** What it could evict, from the least recently used on. */
   candidates(): Iterator<Evictable, void>;
 }

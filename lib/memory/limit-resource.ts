@@ -5,6 +5,7 @@ import { Caches, type Cache } from '../device/caches.js';
 import type { GpuResource } from '../lifetime/gpu-resource.js';
 import type { TrackedBuffer } from '../usage/tracked-buffer.js';
 import { Allocator, Refusal, SLAB_LABEL, type Kind, type Placement } from './allocator.js';
+import { Evictors } from './eviction.js';
 import type { MemorySource } from './memory-resource.js';
 import { Resource } from './resource.js';
 import { allocatorOf } from './sources.js';
@@ -144,7 +145,21 @@ class Budget extends Allocator {
         (holders.length > 0 ? ` The largest holders are ${holders.join(', ')}.` : '') +
         (names.length > 0
           ? ` ${this.heldBytes} bytes are freed, and wait until you submit ${names.join(', ')}.`
-          : ''),
+          : '') +
+        this.#whyNotEvicted(),
+    );
+  }
+
+  #whyNotEvicted(): string {
+    let [live, pinned] = [0, 0];
+    for (const cache of this.device.get(Evictors).all()) {
+      live += cache.liveBytes;
+      pinned += cache.pinnedBytes;
+    }
+    if (live === 0) return '';
+    return (
+      ` Evicting would not make room: of the ${live} bytes in caches, ${pinned} are pinned by a handle, ` +
+      'and what an unsubmitted encoder uses stays too.'
     );
   }
 

@@ -6,7 +6,7 @@ import { isOwner, newOwners, OWNERSHIP, type Owner } from '../lifetime/ownership
 /**
  * Calls `body`, and then disposes each owner that was made during the call, except those in its
  * result and those given to {@link keep}. It disposes them if `body` throws, too. The result may be
- * an owner, arrays and plain objects of owners, or anything else.
+ * an owner, arrays, maps, sets and plain objects of owners, or anything else.
  *
  * Calls nest: the owners in an inner result belong to the outer call. Memory that an older owner or
  * a cache has taken is left alone, as are the owners that a memory resource of yours makes.
@@ -77,14 +77,20 @@ function dispose(owner: Owner): void {
   if (!owner[OWNERSHIP].isKept) runReporting(() => owner.dispose());
 }
 
-/** @internal Whether a value is an array or a plain object, from any realm. */
+/** @internal Whether a value is an array, a `Map`, a `Set` or a plain object, from any realm. */
 export function isContainer(value: unknown): value is object {
   if (typeof value !== 'object' || value === null) return false;
   const prototype = Object.getPrototypeOf(value) as object | null;
-  return Array.isArray(value) || prototype === null || Object.getPrototypeOf(prototype) === null;
+  const isPlain = prototype === null || Object.getPrototypeOf(prototype) === null;
+  return Array.isArray(value) || isPlain || isCollection(value);
 }
 
-/** @internal The owners in a value: itself, or those at any depth of its arrays and plain objects. */
+function isCollection(value: object): value is Map<unknown, unknown> | Set<unknown> {
+  const tag = (value as { [Symbol.toStringTag]?: unknown })[Symbol.toStringTag];
+  return tag === 'Map' || tag === 'Set';
+}
+
+/** @internal The owners in a value: itself, or those at any depth of its containers. */
 export function ownersIn(value: unknown): Owner[] {
   const owners: Owner[] = [];
   // A set visits what is added to it meanwhile, and each value only once.
@@ -92,7 +98,8 @@ export function ownersIn(value: unknown): Owner[] {
   for (const each of seen) {
     if (isOwner(each)) owners.push(each);
     if (!isContainer(each)) continue;
-    for (const member of Object.values(each)) if (typeof member === 'object') seen.add(member);
+    const members = isCollection(each) ? each.values() : Object.values(each);
+    for (const member of members) if (typeof member === 'object') seen.add(member);
   }
   return owners;
 }

@@ -6,6 +6,7 @@
 import { RecordedWork, type CommandLog } from '../commands/command-log.js';
 import { GpuPtrError, named } from '../core/errors.js';
 import { errorReports } from '../core/reports.js';
+import { Caches } from '../device/caches.js';
 import type { DeviceState } from '../device/device-state.js';
 import type { Access, CommandAccesses, Extent } from '../usage/access-list.js';
 import { commandsOf, LostWrites, type Failure } from '../usage/lost-writes.js';
@@ -81,7 +82,10 @@ export class SubmitResults {
   /** Fails some addresses that will never get the contents which were recorded for them. */
   addLostWrite(tracked: Tracked, extent: Extent, error: GpuPtrError): void {
     const write = writeOf(tracked, extent);
-    this.#asSoonAsDue(() => this.#lost.replay([write], new LostWork(error)));
+    this.#asSoonAsDue(() => {
+      this.#lost.replay([write], new LostWork(error));
+      this.#tellCaches();
+    });
   }
 
   /** Call it in turn. It gives the error for a read, at `time`, of addresses that depend on lost work. */
@@ -133,7 +137,12 @@ export class SubmitResults {
     // A program that fails in every frame, and never synchronizes, must not grow without end.
     if (count > MAX_RECENT) this.#recent.splice(1, 1);
     this.#tidyUp();
+    this.#tellCaches();
     errorReports.send(failure.error);
+  }
+
+  #tellCaches(): void {
+    for (const cache of this.#device.get(Caches).all()) cache.dropLost?.();
   }
 
   #tidyUp(): void {

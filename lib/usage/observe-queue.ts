@@ -113,6 +113,7 @@ export function queueWrappers(tracker: UsageTracker): Wrappers {
         const all = [...given];
         const scopes = all.map((commands) => (recordOf(commands) as Recording | undefined)?.scope);
         checkOrder(scopes);
+        tracker.hasSeenSubmit = true;
         frees.enter();
         try {
           tracker.timeline?.flush();

@@ -38,6 +38,8 @@ export class UsageTracker {
   timeline: PendingWork | null = null;
   /** Whether the device's methods are wrapped. */
   isObserving = false;
+  /** Whether a submit has come through its wrapper since then. */
+  hasSeenSubmit = false;
   /** While there is one, calls with no policy are gathered. */
   attachments = 0;
   // The layers above listen to these events.

@@ -69,6 +69,25 @@ test('it is recorded again after an eviction, which loads the entry again', asyn
   expect(await scene.frame()).toEqual([2, 2]);
 });
 
+test('the cache entries that it draws in every frame are not the ones to go', async () => {
+  using budget = new LimitResource(device, { maxBytes: 12 });
+  using cache = new DeviceCache<unknown, any>(budget);
+  using scene = sceneOf(() => {
+    using entry = cache.get('tint', () => uniform(budget, 7));
+    return entry.value;
+  });
+  for (let frame = 0; frame < 6; frame++) {
+    expect(await scene.frame()).toEqual([7, 1]);
+    cache.get(frame, () => uniform(budget, 0)).dispose();
+  }
+  expect(cache.stats.evictions).toBe(4);
+});
+
+test('it cannot ask for itself while it is recorded', () => {
+  using scene = sceneOf(() => scene.bundle.value);
+  expect(() => scene.bundle.value).toThrow(failure('usage', '"scene" asks for itself'));
+});
+
 test.each(['invalidate', 'dispose'])('it holds freed memory only until %s()', (method) => {
   using pool = new PoolResource(device);
   using value = uniform(pool, 1);

@@ -59,6 +59,22 @@ describe('host bytes in a bind group', () => {
     expect(await row.pixels(4)).toEqual([5, 6, 7, 8]);
   });
 
+  test('are right where submit was looked up before the first of them', async () => {
+    using device = await strictDevice();
+    using row = pixelRow(device);
+    function record(value: number) {
+      const encoder = device.createCommandEncoder();
+      const group = bindGroup(device, row.layout, [Uint32Array.of(value)]);
+      row.pass(encoder, (pass) => row.draw(pass, value - 1, group));
+      return encoder.finish();
+    }
+    const submit = device.queue.submit.bind(device.queue);
+    device.queue.submit([record(1)]);
+    submit([record(2)]);
+    device.queue.submit([record(3)]);
+    expect(await row.pixels(3)).toEqual([1, 2, 3]);
+  });
+
   test('are gone after that submit, so a kept group throws', () => {
     using row = pixelRow(device);
     const group = bindGroup(device, row.layout, [Uint32Array.of(1)]);

@@ -1,7 +1,9 @@
 import { DeviceCache, DeviceVector, LimitResource, makeShared, makeTexture } from 'gpu-ptr';
+import { Batch, dispatch, keep, recordInto } from 'gpu-ptr';
 import { makeUnique, PoolResource, SharedHandle, tidy, UniqueHandle } from 'gpu-ptr';
 import { device, failure, lateErrors, strictDevice, valuesOf } from '../support/device.js';
-import { macrotask } from '../support/gc.js';
+import { collect, macrotask } from '../support/gc.js';
+import { doubling } from '../support/kernels.js';
 import { injectFullGpu, row } from '../support/textures.js';
 
 function open(on = device) {
@@ -93,16 +95,11 @@ describe('get leaves the cache whole, and leaks nothing,', () => {
   test.each<[string, (word) => unknown, string, string]>([
     ['nothing', (word) => void word(), 'usage', 'the value'],
     ['a view', (word) => word().view(), 'usage', 'the value'],
-    ['an instance of a class', (word) => new Set([word()]), 'usage', 'plain object'],
+    ['an instance of a class', (word) => new WeakRef(word()), 'usage', 'plain object'],
     ['a promise', async (word) => (await macrotask(), word()), 'usage', 'load()'],
     [
       'a disposed owner',
-      (word) => [
-        word(),
-        tidy(() => new Set([word()]))
-          .keys()
-          .next().value,
-      ],
+      (word) => [word(), tidy(() => new WeakRef(word())).deref()],
       'disposed',
       '',
     ],
@@ -293,4 +290,75 @@ test('wrong arguments, and use after dispose(), are refused', () => {
     expect(() => cache[method]('a', word)).toThrow(failure('disposed', 'cache'));
   }
   expect(it.live()).toBe(0);
+});
+
+describe('an owner that is made for an entry', () => {
+  class Mesh {
+    constructor(readonly vertices) {}
+  }
+
+  test('is found in a Map and in a Set', () => {
+    using it = open();
+    const make = () => ({ levels: new Map([[0, it.word()]]), parts: new Set([it.word()]) });
+    it.cache.get('a', make).dispose();
+    expect(it.cache.stats.liveBytes).toBe(8);
+    it.cache.clear();
+    expect(it.live()).toBe(0);
+  });
+
+  test.each(['get', 'load'])('is refused by %s where the cache cannot find it', async (method) => {
+    using it = open();
+    const asking = async () => it.cache[method]('a', () => [it.word(), new Mesh(it.word())]);
+    await expect(asking()).rejects.toEqual(failure('usage', 'is not in its value'));
+    expect([it.cache.has('a'), it.live()]).toEqual([false, 0]);
+  });
+
+  test('outlasts an aborted load if it is kept', async () => {
+    using it = open();
+    let atlas;
+    async function load(signal: AbortSignal) {
+      atlas ??= keep(makeShared(it.budget, Uint32Array.of(5)));
+      await macrotask();
+      signal.throwIfAborted();
+      return atlas.clone();
+    }
+    const [first, second] = [it.cache.load(1, load), it.cache.load(2, load)];
+    it.cache.delete(1);
+    await expect(first).rejects.toMatchObject({ name: 'AbortError' });
+    using entry = await second;
+    atlas.dispose();
+    expect(await valuesOf(entry.value)).toEqual([5]);
+  });
+});
+
+describe('an entry that never got its contents is made again', () => {
+  test('after its encoder was dropped', async () => {
+    using it = open();
+    it.cache.get('other', it.word).dispose();
+    (() => {
+      using policy = recordInto(device, device.createCommandEncoder());
+      it.cache.get('a', () => makeUnique(it.budget, Uint32Array.of(1), { policy })).dispose();
+    })();
+    await collect();
+    using entry = it.cache.get('a', () => it.word(2));
+    expect([await valuesOf(entry.value), it.cache.has('other'), it.live()]).toEqual([[2], true, 8]);
+  });
+
+  test('after its submit was lost', async () => {
+    using it = open();
+    it.cache.get('other', it.word).dispose();
+    using policy = new Batch(device);
+    it.cache.get('a', () => makeUnique(it.budget, Uint32Array.of(1), { policy })).dispose();
+    // The shader needs bindings, so WebGPU refuses this.
+    dispatch(device, doubling(device), [], 1, policy);
+    await expect(policy.synchronize()).rejects.toEqual(failure('gpu-error'));
+    expect([it.cache.has('a'), it.cache.has('other')]).toEqual([false, true]);
+    expect(lateErrors.splice(0)).toEqual([failure('gpu-error')]);
+  });
+});
+
+test("a budget's error says that pins keep its caches from making room", () => {
+  using it = open();
+  using _pin = it.cache.get('a', () => makeUnique(it.budget, Uint8Array, 1024));
+  expect(it.word).toThrow(failure('out-of-memory', '1024 bytes in caches, 1024 are pinned'));
 });
