@@ -129,7 +129,7 @@ export class Layout {
 }
 
 function isCount(value: number): boolean {
-  return value >= 0 && value % 1 === 0;
+  return value >= 0 && Number.isInteger(value);
 }
 
 function hasSoundRows({ size, step, width, rowStride, column }: Layout): boolean {
