@@ -106,7 +106,7 @@ describe('the model', () => {
   const [a, b] = [tensor('F16', [2], 0, 4), tensor('F16', [2], 4, 8)];
   test.each<[string, Uint8Array | null, RegExp]>([
     ['is missing', null, /ENOENT/],
-    ['is of another format', Buffer.from('GGUF\x03\0\0\0'), /from 0 to 134217728/],
+    ['is of another format', Buffer.from('GGUF\x03\0\0\0'), /does not start as/],
     ['has no JSON', safetensors('\x1b[2J'), /JSON/],
     ['is cut short', safetensors({ a, '\x9b': b }, 0, 0, 0, 0, 0), /ended .*9b.*1 of 4 bytes/],
     ['has a wrong shape', safetensors({ a: { ...a, shape: [2 ** 40] } }), /"a" do not fit/],

@@ -97,6 +97,7 @@ export function offsetsByGroup(value: unknown): readonly unknown[] {
  */
 export function checkDynamicOffsets(
   given: unknown,
+  group: number,
   { entries }: ObjectRecord,
   items: readonly Binding[],
   limits: Limits,
@@ -108,7 +109,7 @@ export function checkDynamicOffsets(
   );
   if (offsets.length === 0 && !known?.length) return undefined;
   checkInteger(
-    'number of dynamic offsets',
+    `number of dynamic offsets of group ${group}`,
     offsets.length,
     known?.length ?? 0,
     (known ?? buffers).length,
@@ -119,9 +120,12 @@ export function checkDynamicOffsets(
     const candidates = known
       ? [known[at]!]
       : buffers.slice(at, at + 1 + buffers.length - offsets.length);
-    const offset = checkInteger('dynamic offset', value, 0, Math.max(...candidates.map(roomAfter)));
+    const name = `dynamic offset ${at} of group ${group}`;
+    const room = Math.max(...candidates.map(roomAfter));
+    const label = candidates.length === 1 ? candidates[0]!.allocation?.label : undefined;
+    const offset = checkInteger(name, value, 0, room, label);
     if (offset % alignment !== 0)
-      fail('range', `The dynamic offset is ${offset}: give a multiple of ${alignment}.`);
+      fail('range', `The ${name} is ${offset}: give a multiple of ${alignment}.`);
     for (const binding of candidates) {
       if (offset <= roomAfter(binding)) binding.reach = Math.max(binding.reach, offset);
       else if (couldReachNeighbour(binding, offset)) refuseUnknownLayout(offset, binding);
@@ -130,15 +134,17 @@ export function checkDynamicOffsets(
   });
 }
 
-/** How far a binding can move without leaving its allocation. */
+/** How far a binding can move without leaving its allocation, or a vector's elements. */
 function roomAfter({ allocation, offset, size }: Binding): number {
-  return allocation ? Math.max(allocation.paddedEnd(allocation.end) - offset - size, 0) : 0;
+  if (!allocation) return 0;
+  return Math.max((allocation.usedEnd ?? allocation.paddedEnd(allocation.end)) - offset - size, 0);
 }
 
-/** Whether WebGPU would accept an offset that takes a binding out of its allocation and into another. */
+/** Whether WebGPU would accept an offset that takes a binding into bytes that are not its own. */
 function couldReachNeighbour({ allocation, offset, size }: Binding, by: number): boolean {
   if (!allocation) return true;
-  const sharesBuffer = allocation.indexInBuffer >= 0 || !allocation.control;
+  const sharesBuffer =
+    allocation.indexInBuffer >= 0 || !allocation.control || allocation.usedEnd !== null;
   return sharesBuffer && offset + by + size <= allocation.buffer.size;
 }
 

@@ -166,7 +166,7 @@ function checkExtras(
   let first = 0;
   const dynamicOffsets = groupEnds.slice(0, groupCount).map((end, index) => {
     const items = end === LEFT_OUT ? [] : bindings.items.slice(first, (first = end));
-    return checkDynamicOffsets(lists[index], pipeline.group(index), items, limits);
+    return checkDynamicOffsets(lists[index], index, pipeline.group(index), items, limits);
   });
   return {
     immediates: immediates === undefined ? null : checkImmediates(immediates, limits),

@@ -11,7 +11,7 @@ import { callSite } from '../lifetime/tracking.js';
 import type { MemoryResource } from '../memory/memory-resource.js';
 import { resourceAllocatorOf } from '../memory/sources.js';
 import type { SharedHandle } from '../owners/handles.js';
-import { freeingOnThrow, isContainer, keep, ownersIn } from '../owners/tidy.js';
+import { freeingOnThrow, isContainer, keep, ownersIn, tidyAway } from '../owners/tidy.js';
 import { Observation } from '../usage/observer.js';
 import { UsageTracker } from '../usage/tracker.js';
 import { Entries, type Entry } from './cache-entries.js';
@@ -256,7 +256,7 @@ export class DeviceCache<K = unknown, V extends object = object> implements Disp
       );
       device.offLoss(onLoss);
     } catch (error) {
-      disposeAll(made.filter((owner) => !owner[OWNERSHIP].isKept));
+      made.forEach(tidyAway);
       for (const { reject } of load.callers) reject(error);
       this.#abort(key, load, error);
     }
@@ -324,9 +324,5 @@ function refuseStrays(made: readonly Owner[], found: ReadonlySet<Owner>): void {
 /** Frees a value that no entry will have. */
 function disposeOwnersIn(value: unknown): void {
   if (hasMethod(value, 'then')) (value as PromiseLike<unknown>).then(disposeOwnersIn, ignore);
-  disposeAll(ownersIn(value).filter((owner) => !taken.has(owner)));
-}
-
-function disposeAll(owners: readonly Owner[]): void {
-  for (const owner of owners) runReporting(() => owner.dispose());
+  for (const owner of ownersIn(value)) if (!taken.has(owner)) runReporting(() => owner.dispose());
 }

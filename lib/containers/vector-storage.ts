@@ -128,6 +128,7 @@ export class VectorStorage {
 
   #setElements(region: Region): void {
     this.vector[REGION] = region;
+    region.allocation.usedEnd = region.layout.end;
     this.restored = this.#failure = null;
     trackingHook?.resized(region.allocation.control!, region.layout.byteLength);
   }

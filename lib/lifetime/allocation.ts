@@ -13,6 +13,8 @@ export class Allocation implements Tenant {
   /** The time at which it took its bytes over from an earlier owner, or 0. */
   bornAt = 0;
   indexInBuffer = -1;
+  /** For a vector's block, the address past its elements. */
+  usedEnd: number | null = null;
   /** The group that `bindGroup` last gave with this as its first resource. */
   latestGroup: object | null = null;
 

@@ -58,11 +58,16 @@ export const newOwners: { list: Owner[] | null } = { list: null };
 
 type Verb = 'disposed' | 'reset' | 'moved' | 'released';
 
+const TIDIED =
+  'It was made inside tidy() or for a cache. Return it from there, or give it to keep()';
+
 export class Ownership<Target> {
   /** Null while the owner is empty. */
   owned: Owned<Target> | null = null;
   /** Whether `tidy` has to leave it alone. */
   isKept = false;
+  /** Whether `tidy`, or a cache whose `make` failed, has disposed it. */
+  wasTidied = false;
   readonly #owner: Owner<Target>;
   readonly #tracker: OwnerTracker | undefined;
   /** How it came to be empty and what it held until then, for the error that its next use gets. */
@@ -94,9 +99,10 @@ export class Ownership<Target> {
     const gone = this.#isDisposed || verb === 'reset';
     if (gone) sanitizerHook?.refusedPointer(label, allocatedAt, at);
     const remedy = gone ? 'Keep it for as long as it is used' : 'Use what took its place';
+    const advice = gone && this.wasTidied ? TIDIED : remedy;
     return fail(
       gone ? 'disposed' : 'moved',
-      `The owner of ${this.#lastName} was ${verb}. ${remedy}.${history}`,
+      `The owner of ${this.#lastName} was ${verb}. ${advice}.${history}`,
     );
   }
 

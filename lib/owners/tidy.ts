@@ -11,7 +11,7 @@ import { isOwner, newOwners, OWNERSHIP, type Owner } from '../lifetime/ownership
  * Calls nest: the owners in an inner result belong to the outer call. Memory that an older owner or
  * a cache has taken is left alone, as are the owners that a memory resource of yours makes.
  *
- * @throws What `body` throws, and `usage` if it is an `async` function. What a deleter throws goes
+ * @throws What `body` throws, and `usage` if it is an `async` function or a generator. What a deleter throws goes
  * to {@link onError}.
  * @example
  * ```ts
@@ -25,10 +25,11 @@ import { isOwner, newOwners, OWNERSHIP, type Owner } from '../lifetime/ownership
  */
 export function tidy<T>(body: () => T): T {
   checkFunction('the body', body);
-  if ((body as { [Symbol.toStringTag]?: string })[Symbol.toStringTag] === 'AsyncFunction') {
+  // Only an async function and a generator have a tag.
+  if (Symbol.toStringTag in body) {
     fail(
       'usage',
-      'tidy() cannot follow an async function. Await outside it, or declare the owners with `using`.',
+      'tidy() cannot follow an async function or a generator. Await outside it, or declare the owners with `using`.',
     );
   }
   const made: Owner[] = [];
@@ -42,7 +43,7 @@ export function tidy<T>(body: () => T): T {
   for (let at = made.length - 1; at >= 0; at--) {
     const owner = made[at]!;
     if (returned ? returned.has(owner) : owner === result) newOwners.list?.push(owner);
-    else dispose(owner);
+    else tidyAway(owner);
   }
   return result;
 }
@@ -68,13 +69,17 @@ export function freeingOnThrow<T>(body: () => T, made: Owner[]): T {
     return result;
   } catch (error) {
     newOwners.list = outer;
-    made.reverse().forEach(dispose);
+    made.reverse().forEach(tidyAway);
     throw error;
   }
 }
 
-function dispose(owner: Owner): void {
-  if (!owner[OWNERSHIP].isKept) runReporting(() => owner.dispose());
+/** @internal Disposes an owner unless it is kept. */
+export function tidyAway(owner: Owner): void {
+  const ownership = owner[OWNERSHIP];
+  if (ownership.isKept) return;
+  ownership.wasTidied = ownership.owned !== null;
+  runReporting(() => owner.dispose());
 }
 
 /** @internal Whether a value is an array, a `Map`, a `Set` or a plain object, from any realm. */
@@ -98,8 +103,15 @@ export function ownersIn(value: unknown): Owner[] {
   for (const each of seen) {
     if (isOwner(each)) owners.push(each);
     if (!isContainer(each)) continue;
-    const members = isCollection(each) ? each.values() : Object.values(each);
+    const members = isCollection(each) ? each.values() : valuesOf(each);
     for (const member of members) if (typeof member === 'object') seen.add(member);
   }
   return owners;
+}
+
+function valuesOf(container: object): unknown[] {
+  const bySymbol = Object.getOwnPropertySymbols(container).map((key): unknown =>
+    Reflect.get(container, key),
+  );
+  return [...(Object.values(container) as unknown[]), ...bySymbol];
 }

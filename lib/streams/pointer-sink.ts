@@ -1,7 +1,7 @@
 import { Region } from '../commands/region.js';
 import { wrongType } from '../core/checks.js';
 import { BFLOAT16, FLOAT16, typeOfConstructor, type ElementInfo } from '../core/element-types.js';
-import { fail } from '../core/errors.js';
+import { fail, named } from '../core/errors.js';
 import { Layout } from '../core/layout.js';
 import { regionOf } from '../pointers/device-ptr.js';
 import { texelOperationsOf, type Sink } from '../pointers/texel-operand.js';
@@ -23,8 +23,10 @@ export function sinkOf(destination: unknown, from: unknown): Sink {
 function sourceType(from: unknown): ElementInfo {
   if (from === 'float16') return FLOAT16;
   if (from === 'bfloat16') return BFLOAT16;
-  if (typeof from !== 'function')
-    wrongType('from', "a typed-array constructor, 'float16' or 'bfloat16'", from);
+  const expected = "a typed-array constructor, 'float16' or 'bfloat16'";
+  if (typeof from === 'string')
+    fail('usage', `Expected from to be ${expected}, but got ${named(from)}.`);
+  if (typeof from !== 'function') wrongType('from', expected, from);
   return typeOfConstructor(from);
 }
 

@@ -4,7 +4,7 @@
 import { checkFunction, hasMethod, wrongType } from '../core/checks.js';
 import { GpuPtrError, named } from '../core/errors.js';
 import { bytesOf, isBinary } from '../core/host-data.js';
-import { onRejection } from '../core/reports.js';
+import { onRejection, runReporting } from '../core/reports.js';
 import type { DeviceState } from '../device/device-state.js';
 import { ignore } from '../device/error-scopes.js';
 import type { Sink } from '../pointers/texel-operand.js';
@@ -14,7 +14,7 @@ import { StreamedUpload } from './streamed-upload.js';
 export interface OpenStreamOptions {
   /** Ends the stream. */
   readonly signal?: AbortSignal | undefined;
-  /** Called after each chunk, with how many bytes have been taken from the source so far. */
+  /** Called after each chunk, or the part of the last that was used, with how many bytes have been taken. */
   readonly onProgress?: ((byteCount: number) => void) | undefined;
 }
 
@@ -101,7 +101,9 @@ export class StreamReader {
 
   /** Ends it, and waits until all that it has copied is on the GPU. It rejects if some of that was lost. */
   async finish(reason: unknown, sink?: Sink): Promise<void> {
+    const isInChunk = this.#rest.length > 0 && !this.ending;
     this.end(reason);
+    if (isInChunk) runReporting(() => this.#reportProgress());
     const uploads = [...this.#uploads.values()];
     await Promise.all(uploads.map((upload) => upload.settle(sink?.backing ?? null)));
     sink?.backing?.checkSucceeded(sink.label, sink.byteLength);
@@ -172,8 +174,12 @@ export class StreamReader {
   #advance(count: number): number {
     this.position += count;
     this.#rest = count >= this.#rest.length ? NO_BYTES : this.#rest.subarray(count);
-    if (this.#rest.length === 0) onRejection(this.#options.onProgress?.(this.position));
+    if (this.#rest.length === 0) this.#reportProgress();
     return count;
+  }
+
+  #reportProgress(): void {
+    onRejection(this.#options.onProgress?.(this.position));
   }
 
   get #where(): string {

@@ -97,8 +97,8 @@ export class UsageTracker {
     if (this.#reused === null) return;
     const message =
       `The commands ${named(label)} come from an encoder that was made before the library observed the ` +
-      `device. Memory that they could use has been reused since, as for ${named(this.#reused)}, so ` +
-      'results may be wrong. Make pools and call attach() before any encoder, or give it to recordInto.';
+      `device. Memory that they could use has been reused or moved since, as for ${named(this.#reused)}, so ` +
+      'results may be wrong. Call attach() before making any encoder, or give it to recordInto.';
     errorReports.send(new GpuPtrError('usage', message));
   }
 }

@@ -1,5 +1,5 @@
 import { ArenaResource, attach, Batch, BufferUsage, dispatch, fill, makeUnique } from 'gpu-ptr';
-import { recordInto, synchronize, UniqueHandle } from 'gpu-ptr';
+import { DeviceVector, recordInto, synchronize, UniqueHandle } from 'gpu-ptr';
 import { device, failure, lateErrors, strictDevice, valuesOf, words } from '../support/device.js';
 import { adding, doubling, kernel } from '../support/kernels.js';
 import { submit } from '../support/shaders.js';
@@ -157,6 +157,19 @@ describe('dynamic offsets', () => {
         ).toThrow(failure('range'));
       }
     });
+  });
+
+  test("stay within a vector's length, whatever its capacity", () => {
+    const [known, unknown] = [observed(() => copying([0])), copying([0])];
+    using vector = new DeviceVector(device, U32, { capacity: 256, label: 'rows' });
+    using table = tableOf();
+    const moving = (pipeline) => () =>
+      dispatch(device, pipeline, [first(vector), first(table)], 1, { dynamicOffsets: [256] });
+    vector.resize(65);
+    moving(known)();
+    vector.resize(64);
+    expect(moving(known)).toThrow(failure('range', 'of group 0 for "rows"'));
+    expect(moving(unknown)).toThrow(failure('usage', '"rows"'));
   });
 
   test("never move a block of an arena, or host bytes, onto a neighbour's", () => {

@@ -132,9 +132,28 @@ test('a deleter that throws goes to onError, and the others still run', () => {
   expect([liveCount(), lateErrors.splice(0)]).toEqual([0, [new Error('mine')]]);
 });
 
+test('owners in maps, in sets and under symbols are the result too', () => {
+  const key = Symbol();
+  const result = tidy(() => ({
+    [key]: make(1),
+    map: new Map([[0, make(2)]]),
+    set: new Set([make(3)]),
+  }));
+  expect(liveCount()).toBe(3);
+  for (const owner of [result[key], ...result.map.values(), ...result.set]) owner.dispose();
+});
+
+test('the error for the use of what it has freed says so', () => {
+  let escaped;
+  tidy(() => void (escaped = make(1)));
+  expect(() => escaped.read()).toThrow(failure('disposed', 'inside tidy()'));
+});
+
 test('an async function is refused before it runs', () => {
   let hasRun = false;
   expect(() => tidy(async () => (hasRun = true))).toThrow(failure('usage', 'async'));
+  expect(() => tidy(function* () {})).toThrow(failure('usage', 'generator'));
+  expect(() => tidy(async function* () {})).toThrow(failure('usage', 'generator'));
   expect(() => tidy(1 as any)).toThrow(failure('usage', 'a function'));
   expect(hasRun).toBe(false);
 });

@@ -299,3 +299,24 @@ test.each([
   expect(Math.max(ahead, scratch)).toBeLessThanOrEqual(40 * MiB);
   assertSameBytes((await tensor.read()).subarray(-KiB), chunk.subarray(-KiB));
 });
+
+test('progress reaches the position at a close in the middle of a chunk', async () => {
+  const onProgress = jest.fn();
+  const stream = openStream(inChunks(counting(9), 4), { onProgress });
+  await stream.skip(6);
+  await Promise.all([stream.close(), stream.close()]);
+  expect(onProgress.mock.calls).toEqual([[4], [6]]);
+});
+
+test('staged parts share submits, and their staging stays within its limit', async () => {
+  using own = await strictDevice();
+  using whole = makeUnique(own, Uint8Array, MiB);
+  await whole.ready();
+  using spy = spyOn(own);
+  const stream = openStream(inChunks(new Uint8Array(48 * 600 * KiB).fill(3), MiB));
+  for (let count = 0; count < 48; count++) await stream.copyTo(whole.subarray(0, 600 * KiB));
+  await stream.close();
+  expect(spy.count('submit')).toBe(24);
+  expect(scratchStats(own).reservedBytes).toBeLessThanOrEqual(32 * MiB);
+  expect(await whole.at(600 * KiB - 1).get()).toBe(3);
+});

@@ -10,6 +10,8 @@ const FLOATS = new Map<string, CopyToOptions & { size: number }>([
   ['BF16', { from: 'bfloat16', size: 2 }],
 ]);
 
+const MAX_HEADER = 100_000_000;
+
 export interface Tensor {
   readonly name: string;
   readonly dtype: string;
@@ -27,6 +29,7 @@ export async function loadTensors(source: ByteStream, memory: MemorySource) {
   try {
     await using stream = openStream(source);
     const headerLength = new DataView((await stream.read(8)).buffer).getBigUint64(0, true);
+    if (headerLength > MAX_HEADER) throw new Error('It does not start as a safetensors file does.');
     const header = parseHeader(await stream.read(Number(headerLength)));
     const start = stream.position;
     for (const tensor of header) {
