@@ -21,7 +21,7 @@ import { isPointer, liveRegion, type DevicePtr } from '../pointers/device-ptr.js
 import type { ReadonlyDevicePtr } from '../pointers/readonly-device-ptr.js';
 import { checkUnmapped } from '../transfer/staging.js';
 import { objectRecord, recordOf, trackedTexture, ViewRecord } from '../usage/records.js';
-import { BIND, type Tracked } from '../usage/tracked.js';
+import { BIND, type Mode, type Tracked } from '../usage/tracked.js';
 import { checkNotFreed } from '../usage/usage-scope.js';
 
 /**
@@ -48,6 +48,8 @@ export class Binding {
   size = 0;
   /** How much further a dynamic offset may move it. */
   reach = 0;
+  /** How a dispatch uses it. It is `READ` only if the layout is known to say so. */
+  mode: Mode = BIND;
   data: AnyArray | null = null;
   type = UINT8;
   object: object | null = null;

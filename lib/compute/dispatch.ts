@@ -18,7 +18,7 @@ import { executorOf, type Policy } from '../queue/policy.js';
 import { admit, admitRegion } from '../transfer/admit.js';
 import { checkUnmapped } from '../transfer/staging.js';
 import { trackedQuerySet, type ObjectRecord } from '../usage/records.js';
-import { BIND, HAS_UNKNOWN_VIEWS, READ, WHOLE, WRITE } from '../usage/tracked.js';
+import { HAS_UNKNOWN_VIEWS, READ, WHOLE, WRITE } from '../usage/tracked.js';
 import { checkNotFreed } from '../usage/usage-scope.js';
 import { layoutOrPipelineRecord } from './bind-group.js';
 import { bindings, type BindingResource } from './bindings.js';
@@ -175,7 +175,7 @@ function checkExtras(
   };
 }
 
-/** WebGPU does not say how a pipeline uses a binding, so each counts as written. */
+/** A read that is under way has to save whatever might be written, so here each counts as that. */
 function admitAll(
   device: DeviceState,
   executor: Executor,
@@ -204,12 +204,14 @@ function findGroups(target: CommandTarget, pipeline: ObjectRecord, command: Disp
   const groups = target.device.get(UserGroups);
   for (let index = 0, first = 0; index < command.groupCount; index++) {
     const end = groupEnds[index]!;
+    const layout = pipeline.group(index);
     const group =
       end === LEFT_OUT
         ? null
-        : groups.forDispatch(command.pipeline!, pipeline.group(index), index, bindings, first, end);
+        : groups.forDispatch(command.pipeline!, layout, index, bindings, first, end);
     command.groups[index] = group;
     if (!group) continue;
+    for (let at = first; at < end; at++) bindings.items[at]!.mode = layout.modeOf(at - first);
     first = end;
     if (group.slots.length === 0) continue;
     group.retain();
@@ -222,9 +224,9 @@ function addToLog(log: CommandLog, command: DispatchCommand): void {
   let hasUnknown = false;
   for (let at = 0; at < bindings.count; at++) {
     const binding = bindings.items[at]!;
-    const { allocation, offset, texture } = binding;
-    if (allocation) log.access(allocation, offset, offset + binding.size + binding.reach, BIND);
-    else if (texture) log.accessTracked(texture, binding.backing, 0, WHOLE, BIND);
+    const { allocation, offset, texture, mode } = binding;
+    if (allocation) log.access(allocation, offset, offset + binding.size + binding.reach, mode);
+    else if (texture) log.accessTracked(texture, binding.backing, 0, WHOLE, mode);
     else if (binding.object && binding.isUnknown) hasUnknown = true;
   }
   if (indirect) {

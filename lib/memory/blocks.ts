@@ -63,6 +63,8 @@ export function giveBlock(
     resource.freedStart = Math.min(resource.freedStart, byteOffset);
     resource.freedEnd = Math.max(resource.freedEnd, end);
   }
+  if (!tracker.hasSeenSubmit && wasSeen && trackedIfAny?.lastUser === 0)
+    tracker.hasFreedUnrecorded = true;
   if (trackedIfAny && !isWhole) tracker.onBlockFreed?.();
   if (trackedIfAny?.users || tracker.frees.hasIndirectUsers(resource, byteOffset, end)) {
     return giveAfterEncoders(allocator, placement, byteLength, tenant);

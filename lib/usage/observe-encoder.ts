@@ -126,7 +126,7 @@ export const encoders = new Interceptor({
       if (!recording) return commands;
       recording.isFinished = true;
       setRecord(commands, recording);
-      if (!recording.scope.hasCommands) recording.scope.close(true);
+      recording.scope.finish();
       return commands;
     },
 });

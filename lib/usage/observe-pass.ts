@@ -98,6 +98,8 @@ function noteBundles(
       : record.uses;
     scope.check(live, record.scope);
   }
+  if (records.includes(undefined))
+    scope.tracker.reportUnseenBundle(bundles[records.indexOf(undefined)]?.label ?? '');
   for (const record of records) {
     scope.addUnknown(record ? record.scope.blindUntil : observedSince);
     if (!record) continue;

@@ -71,7 +71,7 @@ export class Observer {
     if (this.#tracker.isObserving) return this.#repair();
     const { raw, queue } = this.#device;
     this.#tracker.isObserving = true;
-    this.#tracker.hasSeenSubmit = false;
+    this.#tracker.hasSeenSubmit = this.#tracker.hasFreedUnrecorded = false;
     this.#since = clock.now++;
     this.#wrap(queue, queueWrappers(this.#tracker));
     this.#wrap(raw, {

@@ -16,6 +16,8 @@ import { SEES_ALL, type Journal, type UsageScope } from './usage-scope.js';
 export interface PendingWork {
   /** Whether it has a user's pass that binds something unknown. */
   readonly isBlind: boolean;
+  /** Whether the callback of `Batch.encode` is running. */
+  readonly isInCallback: boolean;
   /** Whether it may use a resource. For null, which is an object of an engine's, any command may. */
   uses(resource: TrackedResource | null): boolean;
   /** Submits it, unless an operation is in the middle of recording. */
@@ -50,6 +52,8 @@ export class UsageTracker {
   readonly onDestroyed: ((resource: TrackedResource) => void)[] = [];
   /** The label of memory that has taken the place of some which an unseen encoder could be using. */
   #reused: string | null = null;
+  /** Whether, before the first submit, a block was freed that a group binds and no encoder was seen to use. */
+  hasFreedUnrecorded = false;
 
   constructor(device: DeviceState) {
     this.frees = new PendingFrees(this, device);
@@ -90,6 +94,13 @@ export class UsageTracker {
   /** Memory that users had seen has been given to a new owner, or its contents have moved. */
   noteReuse(label: string | null): void {
     this.#reused = label;
+  }
+
+  /** An unknown bundle is executed. Most were finished long ago, but its encoder may only have been open. */
+  reportUnseenBundle(label: string): void {
+    if (!this.hasFreedUnrecorded) return;
+    this.hasFreedUnrecorded = false;
+    this.reportUnseenSubmit(label);
   }
 
   /** An encoder from before the device was observed has been submitted. */

@@ -21,6 +21,9 @@ export const NEXT_COMMAND = null;
 /** What a scope's commands use, in their order. A list holds those of the library. */
 export type Journal = (readonly Use[] | AccessList | typeof NEXT_COMMAND)[];
 
+const UNSEEN_SUBMIT =
+  ' (a `submit([record()])` is not seen if observing began inside `record`: call attach() first)';
+
 let lastSerial = 0;
 
 /** What the commands of one encoder or render bundle use, until they are submitted or dropped. */
@@ -37,32 +40,42 @@ export class UsageScope implements Watcher {
   /** The scopes that hold the first contents of memory that it uses, and so have to be submitted first. */
   prerequisites: Map<UsageScope, string> | null = null;
   watchState: Watcher['watchState'] = null;
-  readonly #tracker: UsageTracker;
+  #maySlipPast = false;
   #used: Tracked[] = [];
   #written: Tracked[] = [];
   /** The spans through which it may write. Few scopes have any. */
   #writtenSpans: Set<Use> | null = null;
 
   constructor(
-    tracker: UsageTracker,
+    readonly tracker: UsageTracker,
     readonly kind: 'encoder' | 'render bundle',
     public label: string,
-  ) {
-    this.#tracker = tracker;
-  }
+  ) {}
 
   /** Its name in an error. */
   get name(): string {
-    return `the ${this.kind} ${named(this.label)}`;
+    return `the ${this.kind} ${named(this.label)}${this.#maySlipPast ? UNSEEN_SUBMIT : ''}`;
+  }
+
+  /**
+   * Its encoder is finished. In `queue.submit([record()])` the method is looked up before `record` runs, so
+   * if observing began in there, this is the last chance to get the timeline ahead of it.
+   */
+  finish(): void {
+    const { hasSeenSubmit, timeline } = this.tracker;
+    if (!this.hasCommands) return this.close(true);
+    if (hasSeenSubmit || !timeline || timeline.isInCallback) return;
+    this.#maySlipPast = true;
+    timeline.flush();
   }
 
   get listener(): UsageListener | null {
-    return this.#tracker.listener;
+    return this.tracker.listener;
   }
 
   /** Call it before the uses of each command or pass. */
   startCommand(): void {
-    if (!this.hasCommands) this.#tracker.withCommands.join(this);
+    if (!this.hasCommands) this.tracker.withCommands.join(this);
     this.hasCommands = true;
     this.journal.push(NEXT_COMMAND);
   }
@@ -123,7 +136,7 @@ export class UsageScope implements Watcher {
   addUnknown(until: number): void {
     if (until <= this.blindUntil) return;
     this.blindUntil = until;
-    this.#tracker.addBlind(this);
+    this.tracker.addBlind(this);
   }
 
   /** Whether it uses freed memory. This is slow, and only for errors. */
@@ -164,13 +177,13 @@ export class UsageScope implements Watcher {
     if (!this.isOpen) return;
     this.isOpen = false;
     unwatch(this);
-    const { frees } = this.#tracker;
+    const { frees } = this.tracker;
     frees.enter();
     for (const dependent of this.dependents.splice(0)) dependent.scopeClosed(wasSubmitted);
     this.releaseUses();
     this.journal = [];
     this.#writtenSpans = this.prerequisites = null;
-    this.#tracker.scopeClosed(this);
+    this.tracker.scopeClosed(this);
     frees.leave();
   }
 

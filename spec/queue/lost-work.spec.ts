@@ -124,3 +124,18 @@ describe.each([
     await expect(vector.read()).rejects.toEqual(failure(code));
   });
 });
+
+test('a dispatch that is known only to read lost weights does not make them good', async () => {
+  using attachment = attach(device);
+  const { pipeline } = adder(device);
+  using weights = words(0);
+  using sum = words(0);
+  lose((batch) => copy([5], weights, batch));
+  await expect(weights.read()).rejects.toEqual(LOST);
+  dispatch(device, pipeline, [weights, sum], 1);
+  await expect(sum.read()).rejects.toEqual(LOST);
+  await expect(weights.read()).rejects.toEqual(LOST);
+  copy([5], weights);
+  dispatch(device, pipeline, [weights, sum], 1);
+  expect(await valuesOf(weights)).toEqual([5]);
+});

@@ -3,8 +3,8 @@
 import { ArenaResource, attach, Batch, bindGroup, BufferUsage, copy, fill } from 'gpu-ptr';
 import { LimitResource, makeUnique, PoolResource, recordInto, synchronize } from 'gpu-ptr';
 import { UniqueHandle } from 'gpu-ptr';
-import { device, failure, lateErrors, valuesOf, words } from '../support/device.js';
-import { adder } from '../support/drawing.js';
+import { device, failure, lateErrors, strictDevice, valuesOf, words } from '../support/device.js';
+import { adder, pixelRow } from '../support/drawing.js';
 import { collect, macrotask } from '../support/gc.js';
 import { KiB, MiB, spyOn } from '../support/wrappers.js';
 
@@ -378,3 +378,55 @@ describe("a device's methods", () => {
     expect(wrapped()).not.toContain('submit');
   });
 });
+
+describe('where observing begins inside submit([record()])', () => {
+  test('a batch still goes ahead of the commands', async () => {
+    using own = await strictDevice();
+    using source = word(own, 0);
+    using result = word(own, 0);
+    let batch: Batch;
+    function record() {
+      copy([5], source, (batch = new Batch(own)));
+      const encoder = own.createCommandEncoder();
+      encoder.copyBufferToBuffer(source.buffer, result.buffer);
+      return encoder.finish();
+    }
+    own.queue.submit([record()]);
+    batch.dispose();
+    expect(await valuesOf(result)).toEqual([5]);
+  });
+
+  test('an error about the encoder says why its submit was not seen', async () => {
+    using own = await strictDevice();
+    let made;
+    function record() {
+      const encoder = own.createCommandEncoder();
+      using policy = recordInto(own, encoder);
+      made = word(own, 5, { policy });
+      return encoder.finish();
+    }
+    own.queue.submit([record()]);
+    using result = made;
+    expect(() => result.read()).toThrow(failure('usage', 'call attach() first'));
+  });
+});
+
+test.each([true, false])(
+  'an unseen bundle is reported only if it could have the memory that was reused: %p',
+  async (isEarly) => {
+    using own = await strictDevice();
+    using row = pixelRow(own);
+    const early = own.createRenderBundleEncoder(row.bundleDescriptor);
+    using pool = new PoolResource(own);
+    const frame = own.createCommandEncoder();
+    row.pass(frame, (pass) => {
+      for (const pixel of [0, 1]) {
+        using value = word(pool, pixel, { usage: BufferUsage.UNIFORM });
+        row.draw(isEarly ? early : pass, pixel, bindGroup(own, row.layout, [value]));
+      }
+      pass.executeBundles([early.finish({ label: 'early' })]);
+    });
+    own.queue.submit([frame.finish()]);
+    expect(lateErrors.splice(0)).toEqual(isEarly ? [failure('usage', '"early"')] : []);
+  },
+);
