@@ -14,14 +14,24 @@ import { BUCKET, END, FIELDS, LEFT, NONE, SLOT, Spans, START, USED, WRITTEN } fr
 const LAST_WORD = 2 ** 31 - 3;
 
 const BUCKET_BITS = 15;
+/** This many of a cell's low bits go into its bucket as they are. */
+const CELL_BITS = 12;
 /** A longer search of the grid would be slower than the tree. */
 const MAX_PROBES = 24;
+/** A long step leaves a run of full buckets at once. */
+const PROBE_STEP = 12_517;
 const IN_TREE = -1;
 /** This is added to a slot's shift once one of its spans goes on into the next cell. */
 const HAS_CROSSING = 32;
 
 function wordOf(address: number): number {
   return Math.min(Math.floor(address / WORD), LAST_WORD) | 0;
+}
+
+/** Neighbouring cells get neighbouring buckets, so a frame touches few lines of the processor's cache. */
+function firstBucket(slot: number, cell: number): number {
+  const scattered = Math.imul((cell >> CELL_BITS) + Math.imul(slot, 0x3c6ef373), 0x9e3779b1);
+  return (cell + (scattered >>> (32 - BUCKET_BITS))) & ((1 << BUCKET_BITS) - 1);
 }
 
 export class AccessHistory {
@@ -32,14 +42,27 @@ export class AccessHistory {
   #roots = new Int32Array(64);
   /** For each slot, the logarithm of the words in a cell, or `IN_TREE`. */
   #shifts = new Int32Array(64);
+  /** For each slot, the highest level that read it before it had any span. Most sources never get one. */
+  #earlyReads = new Int32Array(64);
 
   /** Starts the history of the resource with this slot. */
   open(slot: number): void {
     if (slot >= this.#roots.length) {
       this.#roots = grown(this.#roots, slot + 1);
       this.#shifts = grown(this.#shifts, slot + 1);
+      this.#earlyReads = grown(this.#earlyReads, slot + 1);
     }
     this.#roots[slot] = NONE;
+    this.#earlyReads[slot] = 0;
+  }
+
+  hasSpans(slot: number): boolean {
+    return this.#roots[slot] !== NONE;
+  }
+
+  /** Records a read of a resource with no spans. Every later write to it comes after this level. */
+  addEarlyRead(slot: number, level: number): void {
+    if (level > this.#earlyReads[slot]!) this.#earlyReads[slot] = level;
   }
 
   clear(): void {
@@ -95,7 +118,7 @@ export class AccessHistory {
     let probes = 0;
     let free = 0;
     for (let cell = hasCrossing ? own - 1 : own; cell <= last; cell++) {
-      let bucket = Math.imul(cell + Math.imul(slot, 0x3c6ef373), 0x9e3779b1) >>> (32 - BUCKET_BITS);
+      let bucket = firstBucket(slot, cell);
       for (
         let span;
         (span = buckets[bucket]!) < store.used && span !== NONE && spans[span + BUCKET] === bucket;
@@ -108,12 +131,12 @@ export class AccessHistory {
           return spans[span + START] === start && spans[span + END] === end ? span : NONE;
         }
         if (++probes > MAX_PROBES) return NONE;
-        bucket = (bucket + 1) & (buckets.length - 1);
+        bucket = (bucket + PROBE_STEP) & (buckets.length - 1);
       }
       if (cell === own) free = bucket;
     }
     if (last > own) this.#shifts[slot] = shift + HAS_CROSSING;
-    const span = store.add(start, end, 0, 0);
+    const span = store.add(start, end, 0, this.#earlyReads[slot]!);
     spans[span + SLOT] = slot;
     spans[span + BUCKET] = free;
     spans[span + LEFT] = this.#roots[slot]!;
@@ -132,6 +155,6 @@ export class AccessHistory {
         span = earlier;
       }
     }
-    return (this.#roots[slot] = cover(this.#spans, root, start, end));
+    return (this.#roots[slot] = cover(this.#spans, root, start, end, this.#earlyReads[slot]!));
   }
 }

@@ -146,12 +146,14 @@ export class CommandLog {
     const slot = this.slotOfBuffer(buffer);
     const { work } = this;
     const history = this.#history;
-    const read =
-      source && !source.buffer.isPage
-        ? this.#readRange(source, sourceSlot, from, byteLength)
-        : NONE;
+    // Nothing in the log writes a page.
+    const reads = source !== null && !source.buffer.isPage;
+    const isEarly = reads && sourceSlot !== slot && !history.hasSpans(sourceSlot);
+    const read = reads && !isEarly ? history.spanOf(sourceSlot, from, from + byteLength) : NONE;
     const level = history.addCopy(read, history.spanOf(slot, to, to + byteLength), this.#barrier);
-    work.add(slot, to, to + byteLength, WRITE, destination.bornAt, read === NONE ? clock.now : -1);
+    if (isEarly) history.addEarlyRead(sourceSlot, level);
+    if (reads) this.#readRange(source, sourceSlot, from, byteLength);
+    work.add(slot, to, to + byteLength, WRITE, destination.bornAt, reads ? -1 : clock.now);
     this.scope?.count(destination.tracked, true);
     this.#firstAccess = work.count;
 
@@ -265,11 +267,10 @@ export class CommandLog {
     return this.#history.spanOf(work.slotAt(index), work.startAt(index), work.endAt(index));
   }
 
-  /** Starts a range with its read, and gives the span of that. */
-  #readRange(source: Allocation, slot: number, from: number, byteLength: number): number {
+  /** Starts a range with its read. */
+  #readRange(source: Allocation, slot: number, from: number, byteLength: number): void {
     this.work.add(slot, from, from + byteLength, READ, source.bornAt, clock.now);
     this.scope?.count(source.tracked, false);
-    return this.#history.spanOf(slot, from, from + byteLength);
   }
 
   #rememberSlot(buffer: DeviceBuffer): number {

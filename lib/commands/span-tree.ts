@@ -4,14 +4,23 @@
 
 import { END, LEFT, NONE, RIGHT, START, USED, WRITTEN, type Spans } from './spans.js';
 
-/** Gives the new root: the span of exactly these words, with the highest levels that any of them had. */
-export function cover(store: Spans, oldRoot: number, start: number, end: number): number {
+/**
+ * Gives the new root: the span of exactly these words, with the highest levels that any of them had. Words
+ * in no span count as last used at `usedBefore`.
+ */
+export function cover(
+  store: Spans,
+  oldRoot: number,
+  start: number,
+  end: number,
+  usedBefore: number,
+): number {
   const spans = store.reserve();
   let root = splay(spans, oldRoot, start, end);
   if (spans[root + START] === start && spans[root + END] === end) return root;
 
   let written = 0;
-  let used = 0;
+  let used = usedBefore;
   while (root !== NONE && spans[root + START]! < end && start < spans[root + END]!) {
     written = Math.max(written, spans[root + WRITTEN]!);
     used = Math.max(used, spans[root + USED]!);

@@ -22,13 +22,16 @@ export class Entry<K, V> implements Evictable {
   isListed = true;
   older: Entry<K, V> | null = null;
   newer: Entry<K, V> | null = null;
+  readonly hasVector: boolean;
 
   constructor(
     readonly entries: Entries<K, V>,
     readonly key: K,
     readonly value: V,
     readonly owners: readonly Owner[],
-  ) {}
+  ) {
+    this.hasVector = owners.some((owner) => 'capacity' in owner);
+  }
 
   get controls(): ControlBlock[] {
     return this.owners.flatMap((owner) => owner[OWNERSHIP].owned?.control ?? []);
@@ -75,6 +78,7 @@ export class Entries<K, V> implements Cache, Evictor {
   add(key: K, value: V, owners: readonly Owner[]): Entry<K, V> {
     const entry = new Entry(this, key, value, owners);
     this.byKey.set(key, entry);
+    this.#measure(entry);
     this.#link(entry);
     return entry;
   }
@@ -168,12 +172,16 @@ export class Entries<K, V> implements Cache, Evictor {
     this.#frees.leave();
   }
 
-  /** Its size is taken again, since a vector in it may have grown while it was pinned. */
-  #link(entry: Entry<K, V>): void {
+  #measure(entry: Entry<K, V>): void {
     let byteLength = 0;
     for (const owner of entry.owners) byteLength += owner[OWNERSHIP].owned?.control.byteLength ?? 0;
     this.liveBytes += byteLength - entry.byteLength;
     entry.byteLength = byteLength;
+  }
+
+  #link(entry: Entry<K, V>): void {
+    // A vector may have grown while it was pinned.
+    if (entry.hasVector) this.#measure(entry);
     entry.lastUsed = ++lastUse;
     entry.older = this.#newest;
     if (entry.older) entry.older.newer = entry;

@@ -26,6 +26,8 @@ export const THRESHOLDS = {
   writtenPart: ('isSecureContext' in globalThis ? 4 : 2) * MiB,
   /** The parts in which a long upload goes through staging. */
   stagedPart: 2 * MiB,
+  /** The same for a stream, which can wait for staging, and so needs less of it to spare. */
+  streamedPart: 4 * MiB,
   /** The pieces in which a long read comes back. */
   readPiece: 2 * MiB,
   /** How much of a read goes to staging at the call. The rest has to be saved, or waited for. */

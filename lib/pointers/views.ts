@@ -17,6 +17,19 @@ export interface Pitch {
 
 /** @internal */
 export function subrange(region: Region, begin: unknown, end: unknown): Region {
+  const { length, width, size, step, byteOffset } = region.layout;
+  // A frame cuts thousands of these from one endless row.
+  if (width !== 0 || !isIndex(begin) || !isIndex(end) || begin > end || end > length)
+    return anySubrange(region, begin, end);
+  const layout = new Layout(size, byteOffset + begin * step, end - begin, step);
+  return new Region(region.allocation, region.type, layout);
+}
+
+function isIndex(value: unknown): value is number {
+  return typeof value === 'number' && value >>> 0 === value;
+}
+
+function anySubrange(region: Region, begin: unknown, end: unknown): Region {
   const { length, label } = region;
   const first = checkInteger('start', begin, 0, length, label);
   const part = region.slice(first, checkInteger('end', end, first, length, label) - first);

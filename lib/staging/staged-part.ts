@@ -1,3 +1,4 @@
+import { powerOfTwoAtLeast } from '../core/alignment.js';
 import { BufferUsage, UPLOAD_USAGE } from '../core/buffer-usage.js';
 import type { AnyArray, ElementInfo } from '../core/element-types.js';
 import { THRESHOLDS } from '../core/thresholds.js';
@@ -6,11 +7,6 @@ import { unmap } from '../device/unmap.js';
 import type { Dependent } from '../usage/usage-scope.js';
 import { HostMemory } from './host-memory.js';
 import { MAX_STAGING_IN_FLIGHT, ScratchPool, type Scratch } from './scratch-pool.js';
-
-/** The most bytes of one staged part. */
-export function stagedPartBytes({ limits }: DeviceState): number {
-  return Math.min(THRESHOLDS.stagedPart, limits.windowSize);
-}
 
 /** A part of a long upload that is written straight into mapped staging, which is faster in bulk. */
 export class StagedPart implements Dependent {
@@ -30,15 +26,15 @@ export class StagedPart implements Dependent {
    * Used staging can be mapped again only after a turn of the event loop, so without a limit a
    * synchronous loop of uploads would pin more and more memory.
    */
-  static isAvailable(device: DeviceState): boolean {
-    return (
-      device.get(ScratchPool).stagingInFlight + stagedPartBytes(device) <= MAX_STAGING_IN_FLIGHT
-    );
+  static isAvailable(device: DeviceState, byteLength: number): boolean {
+    const { stagingInFlight } = device.get(ScratchPool);
+    return stagingInFlight + powerOfTwoAtLeast(byteLength) <= MAX_STAGING_IN_FLIGHT;
   }
 
   /** Null if the bytes are too few to be worth it, or no staging is to be had. */
   static open(device: DeviceState, byteLength: number): StagedPart | null {
-    if (byteLength < THRESHOLDS.stagedUpload || !StagedPart.isAvailable(device)) return null;
+    if (byteLength < THRESHOLDS.stagedUpload || !StagedPart.isAvailable(device, byteLength))
+      return null;
     const pool = device.get(ScratchPool);
     let staging: Scratch | undefined;
     try {

@@ -153,7 +153,7 @@ export class StreamReader {
   async #nextChunk(): Promise<boolean> {
     while (this.#rest.length === 0) {
       this.#checkOpen();
-      const { done, value } = await this.#wait(this.#pull());
+      const { done, value } = await this.#pull();
       this.#checkOpen();
       if (done) return false;
       if (!isBinary(value)) wrongType('a chunk of the source', 'bytes', value);
@@ -162,13 +162,22 @@ export class StreamReader {
     return true;
   }
 
-  async #pull(): ReturnType<ChunkSource['next']> {
-    try {
-      return await this.#chunks.next();
-    } catch (cause) {
-      const why = hasMethod(cause, 'toString') ? ` ${String(cause)}` : '';
-      throw new GpuPtrError('source-error', `The source failed ${this.#where}.${why}`, { cause });
-    }
+  /** As `#wait`, for the source. It runs for each chunk, so it makes as few promises as it can. */
+  #pull(): ReturnType<ChunkSource['next']> {
+    return new Promise((resolve, reject) => {
+      this.#interrupt = reject;
+      const onFailure = (cause: unknown): void => reject(this.#sourceError(cause));
+      try {
+        Promise.resolve(this.#chunks.next()).then(resolve, onFailure);
+      } catch (cause) {
+        onFailure(cause);
+      }
+    });
+  }
+
+  #sourceError(cause: unknown): GpuPtrError {
+    const why = hasMethod(cause, 'toString') ? ` ${String(cause)}` : '';
+    return new GpuPtrError('source-error', `The source failed ${this.#where}.${why}`, { cause });
   }
 
   #advance(count: number): number {

@@ -97,6 +97,7 @@ export function readPacked(
   }
 }
 
+/** A read starts with this many. One that goes on gets up to twice that, which hides more of the latency. */
 const PIECES_IN_FLIGHT = THRESHOLDS.readInFlight / THRESHOLDS.readPiece;
 
 /** A read of more than one piece. */
@@ -109,6 +110,7 @@ class Download implements DeferredRead {
   #source: ReadSource;
   #next = 0;
   #byteOffset = 0;
+  #mostInFlight = PIECES_IN_FLIGHT;
   #snapshot: Scratch | null = null;
   #stopDeferring = ignore;
   #saveError: { readonly cause: unknown } | null = null;
@@ -148,6 +150,7 @@ class Download implements DeferredRead {
       for (let piece; (piece = this.#inFlight[0]);) {
         await piece;
         void this.#inFlight.shift();
+        this.#mostInFlight = Math.min(this.#mostInFlight + 0.25, 2 * PIECES_IN_FLIGHT);
         if (this.#saveError) throw this.#saveError.cause;
         if (this.#next < this.#source.length) this.#alone(() => this.#request());
       }
@@ -171,7 +174,7 @@ class Download implements DeferredRead {
   #request(): void {
     const source = this.#source;
     const { size } = source.type;
-    while (this.#next < source.length && this.#inFlight.length < PIECES_IN_FLIGHT) {
+    while (this.#next < source.length && this.#inFlight.length + 1 <= this.#mostInFlight) {
       const byteLength = Math.min(this.#queue.pieceBytes, (source.length - this.#next) * size);
       const piece = this.#queue.add(source, this.#next, this.#target, this.#byteOffset, byteLength);
       piece.catch(ignore);

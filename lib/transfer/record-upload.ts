@@ -4,15 +4,20 @@
 import { Region } from '../commands/region.js';
 import type { AnyArray, ElementInfo } from '../core/element-types.js';
 import { Layout } from '../core/layout.js';
+import { THRESHOLDS } from '../core/thresholds.js';
 import type { CommandTarget } from '../queue/command-target.js';
 import { ScratchPool } from '../staging/scratch-pool.js';
-import { StagedPart, stagedPartBytes } from '../staging/staged-part.js';
+import { StagedPart } from '../staging/staged-part.js';
 import { recordCopy } from './record-copy.js';
 import { recordNativeCopy } from './unbindable.js';
 
 /** The best size for the next part of a long upload. */
-export function partBytes({ canStage, device, uploads }: CommandTarget): number {
-  return canStage && StagedPart.isAvailable(device) ? stagedPartBytes(device) : uploads.capacity;
+export function partBytes(
+  { canStage, device, uploads }: CommandTarget,
+  ifStaged: number = THRESHOLDS.stagedPart,
+): number {
+  const staged = Math.min(ifStaged, device.limits.windowSize);
+  return canStage && StagedPart.isAvailable(device, staged) ? staged : uploads.capacity;
 }
 
 /** Captures `data`, an array of the destination's type or else of bytes, and records its copy. */

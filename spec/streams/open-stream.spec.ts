@@ -61,7 +61,7 @@ test('a source may reuse its chunk, and progress counts the chunks that were use
 
 /** Takes random parts of a random file, and compares each destination with typed arrays. */
 async function checkRandomFile(on: GPUDevice, seed: number, partCount: number, most: number) {
-  const dice = new Dice(seed, [THRESHOLDS.range, THRESHOLDS.stagedUpload, THRESHOLDS.stagedPart]);
+  const dice = new Dice(seed, [THRESHOLDS.range, THRESHOLDS.stagedUpload, THRESHOLDS.streamedPart]);
   using _ = dice.oneIn(3) ? attach(on) : undefined;
   using pool = new PoolResource(on);
   using arena = new ArenaResource(on, { slabBytes: 4 * KiB });
@@ -130,7 +130,7 @@ describe('random parts of a file in random chunks match typed arrays', () => {
   test('when they are small', () => forSeeds(25, (seed) => checkRandomFile(device, seed, 8, 3000)));
 
   test('when they end near the sizes at which a route changes', () =>
-    forSeeds(3, (seed) => checkRandomFile(device, seed, 3, THRESHOLDS.stagedPart + 64)));
+    forSeeds(3, (seed) => checkRandomFile(device, seed, 3, THRESHOLDS.streamedPart + 64)));
 
   test('when they span many pages and windows', async () => {
     using small = shrink(await strictDevice(), TINY_LIMITS);
@@ -316,7 +316,7 @@ test('staged parts share submits, and their staging stays within its limit', asy
   const stream = openStream(inChunks(new Uint8Array(48 * 600 * KiB).fill(3), MiB));
   for (let count = 0; count < 48; count++) await stream.copyTo(whole.subarray(0, 600 * KiB));
   await stream.close();
-  expect(spy.count('submit')).toBe(24);
+  expect(spy.count('submit')).toBeLessThanOrEqual(16);
   expect(scratchStats(own).reservedBytes).toBeLessThanOrEqual(32 * MiB);
   expect(await whole.at(600 * KiB - 1).get()).toBe(3);
 });

@@ -187,7 +187,7 @@ test('a synchronous loop of uploads pins a bounded amount, and trimScratch drops
   using spy = spyOn(device);
   const data = new Uint8Array(MiB);
   for (let turn = 1; turn <= 48; turn++) copy(data.fill(turn), owner);
-  expect(spy.liveBytes()).toBe(33 * MiB);
+  expect(spy.liveBytes()).toBe(34 * MiB);
   trimScratch(device);
   assertSameBytes(await owner.read(), data);
   trimScratch(device);

@@ -10,7 +10,9 @@ const RAW = '`createBuffer`, `destroy`';
 
 async function isUsable(device: GPUDevice, buffer: GPUBuffer): Promise<boolean> {
   device.pushErrorScope('validation');
-  submit(device, (encoder) => encoder.clearBuffer(buffer, 0, 4));
+  // The question is for WebGPU. The library's own wrapper would refuse memory that was freed.
+  const { clearBuffer } = GPUCommandEncoder.prototype;
+  submit(device, (encoder) => clearBuffer.call(encoder, buffer, 0, 4));
   return !(await device.popErrorScope());
 }
 
