@@ -8,35 +8,43 @@ test('an access comes after exactly the levels that its span has gathered', () =
   const accesses = fc.array(access, { maxLength: 400, size: 'max' });
   // Records of one size stay in the grid, and any others soon move to a tree.
   const evenFirst = fc.nat(400);
-  const property = fc.property(slots, accesses, evenFirst, (slotCount, given, evenCount) => {
-    const all = given.map(([pick, start, length, writes], at) =>
-      at < evenCount
-        ? ([pick, start - (start % 3), 3, writes] as const)
-        : ([pick, start, length, writes] as const),
-    );
-    history.clear();
-    const model = Array.from({ length: slotCount }, (_, slot) => {
-      history.open(slot);
-      return { written: new Array(212).fill(0), used: new Array(212).fill(0) };
-    });
-    return all.every(([pick, start, length, writes]) => {
-      const slot = pick % slotCount;
-      const end = start + length;
-      // A span keeps the highest level of all that it has covered.
-      const [written, used] = Object.values(model[slot]).map((words) => {
-        const highest = Math.max(...words.slice(start, end));
-        words.fill(highest, start, end);
-        return highest;
+  // Their size and spacing say whether they fill cells, cross into the next, or overlap.
+  const records = fc.tuple(fc.integer({ min: 1, max: 8 }), fc.integer({ min: 1, max: 11 }));
+  const property = fc.property(
+    slots,
+    accesses,
+    evenFirst,
+    records,
+    (slotCount, given, evenCount, [size, step]) => {
+      const all = given.map(([pick, start, length, writes], at) =>
+        at < evenCount
+          ? ([pick, start - (start % step), size, writes] as const)
+          : ([pick, start, length, writes] as const),
+      );
+      history.clear();
+      const model = Array.from({ length: slotCount }, (_, slot) => {
+        history.open(slot);
+        return { written: new Array(212).fill(0), used: new Array(212).fill(0) };
       });
-      const span = history.spanOf(slot, 4 * start + (pick % 4), 4 * end);
-      const before = history.levelBefore(span, writes);
-      history.record(span, writes, before + 1);
-      if (writes) model[slot].written.fill(before + 1, start, end);
-      model[slot].used.fill(Math.max(used, before + 1), start, end);
-      return before === (writes ? used : written);
-    });
-  });
-  fc.assert(property, { seed: 5, numRuns: Math.ceil(400 * Number(process.env.RUNS ?? 1)) });
+      return all.every(([pick, start, length, writes]) => {
+        const slot = pick % slotCount;
+        const end = start + length;
+        // A span keeps the highest level of all that it has covered.
+        const [written, used] = Object.values(model[slot]).map((words) => {
+          const highest = Math.max(...words.slice(start, end));
+          words.fill(highest, start, end);
+          return highest;
+        });
+        const span = history.spanOf(slot, 4 * start + (pick % 4), 4 * end);
+        const before = history.levelBefore(span, writes);
+        history.record(span, writes, before + 1);
+        if (writes) model[slot].written.fill(before + 1, start, end);
+        model[slot].used.fill(Math.max(used, before + 1), start, end);
+        return before === (writes ? used : written);
+      });
+    },
+  );
+  fc.assert(property, { seed: 5, numRuns: 400 * Math.ceil(Number(process.env.RUNS ?? 1)) });
 });
 
 test('addresses past 31 bits conflict with each other, and not with lower ones', () => {
@@ -46,4 +54,38 @@ test('addresses past 31 bits conflict with each other, and not with lower ones',
   expect(history.levelBefore(history.spanOf(0, 0, 1), true)).toBe(0);
   expect(history.levelBefore(history.spanOf(0, 2 ** 35, 2 ** 40), false)).toBe(7);
   expect(history.levelBefore(history.spanOf(0, 20, 2 ** 48), false)).toBe(7);
+});
+
+test('a full grid finds each of its spans again', () => {
+  const history = new AccessHistory();
+  const places = Array.from({ length: 24_000 }, (_, at) => [at % 5, 16 * Math.floor(at / 5)]);
+  for (let slot = 0; slot < 5; slot++) history.open(slot);
+  const spanAt = ([slot, start]) => history.spanOf(slot, start, start + 16);
+  places.forEach((place: any, at) => history.record(spanAt(place), true, at + 1));
+  const levels = places.map((place: any) => history.levelBefore(spanAt(place), false));
+  expect(levels.every((level, at) => level === at + 1)).toBe(true);
+});
+
+test('a later read at a lower level does not let a write come sooner', () => {
+  const history = new AccessHistory();
+  for (const slot of [0, 1, 2]) history.open(slot);
+  const [read, other] = [history.spanOf(0, 0, 4), history.spanOf(0, 4, 8)];
+  history.record(read, false, 5);
+  history.record(read, false, 2);
+  expect(history.addCopy(read, other, 0)).toBe(1);
+  expect(history.levelBefore(read, true)).toBe(5);
+  history.addEarlyRead(1, 7);
+  history.addEarlyRead(1, 3);
+  expect([1, 2].map((slot) => history.levelBefore(history.spanOf(slot, 0, 4), true))).toEqual([
+    7, 0,
+  ]);
+});
+
+test('high addresses are as exact as low ones, up to 8 GiB', () => {
+  const history = new AccessHistory();
+  const high = 2 ** 32;
+  history.open(0);
+  history.record(history.spanOf(0, high, high + 4), true, 7);
+  const levelAt = (start) => history.levelBefore(history.spanOf(0, start, start + 4), false);
+  expect([high - 4, high + 4, high].map(levelAt)).toEqual([0, 0, 7]);
 });

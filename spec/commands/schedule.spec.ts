@@ -9,7 +9,7 @@ import { BIND, READ, TrackedResource, WRITE } from '../../lib/usage/tracked.js';
 // from the rows that its kernel would get.
 
 const LIMITS = { windowSize: 1 << 20, storageBindings: 8 };
-const RUNS = Math.ceil(400 * Number(process.env.RUNS ?? 1));
+const RUNS = 400 * Math.ceil(Number(process.env.RUNS ?? 1));
 
 function memory(length = 64): any {
   const tracked = new TrackedResource('', length);
@@ -91,6 +91,14 @@ test.each<[string, number[], any[]]>([
   ['a read of what was just written', [1, 1], [copy(a, 0, a, 16, 4), copy(a, 16, a, 32, 4)]],
   ['a write to what was just read', [1, 1], [copy(a, 0, a, 16, 4), copy(a, 32, a, 0, 4)]],
   ['the same addresses in two buffers', [2], [copy(a, 0, b, 16, 4), copy(a, 16, b, 0, 4)]],
+  ['a write to what was read before any write', [1, 1], [copy(a, 0, b, 0, 4), fill(a, 0, 4)]],
+  [
+    'the same, among ranges of other sizes',
+    [1, 1, 2],
+    [fill(b, 0, 4), copy(a, 32, b, 0, 4), fill(a, 0, 4), fill(a, 16, 20)],
+  ],
+  ['a command that writes what a range read', [1, 1], [copy(a, 0, a, 8, 4), add(b, 0, a, 0, 4)]],
+  ['a read of what a command wrote', [1, 1], [add(b, 0, a, 0, 4), copy(a, 0, a, 8, 4)]],
   ['a fill and a copy', [2], [fill(a, 0, 4), copy(a, 4, b, 0, 4)]],
   ['ranges around a barrier', [1, 1, 1], [fill(a, 0, 4), barrier(), fill(b, 0, 4)]],
   ['ranges around a command', [1, 2], [fill(a, 0, 4), add(a, 8, a, 16, 4), fill(a, 4, 4)]],
@@ -111,6 +119,24 @@ test.each<[string, number[], any[]]>([
   ],
 ])('%s become steps of %j ranges', (_, expected, commands) => {
   expect(sizes(commands)).toEqual(expected);
+});
+
+test('a range that starts a window does not take the binding of the one before it', () => {
+  const limits = { windowSize: 64, storageBindings: 8 };
+  const [from, to] = [memory(128), memory(128)];
+  const rowsOf = (commands) => {
+    const log = new CommandLog(true);
+    const words = new Uint32Array(16);
+    for (const { record } of commands) record(log);
+    new Scheduler(limits).run(log, {
+      command() {},
+      table: (t) => t.writeRows(log.commands, words, 0),
+    });
+    return [...words.subarray(8, 12)];
+  };
+  const first = copy(from, 0, to, 0, 4);
+  expect(rowsOf([first, copy(from, 64, to, 8, 4)])).toEqual([0, 8, 4, 0x102]);
+  expect(rowsOf([first, copy(from, 8, to, 64, 4)])).toEqual([8, 0, 4, 0x200]);
 });
 
 test('the native copies of a level come before its dispatches', () => {

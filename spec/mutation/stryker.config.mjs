@@ -10,7 +10,7 @@ const SUBJECTS = [
   },
   {
     code: ['lib/commands/{access-history,command-log,range-table,schedule,span-tree,spans}.ts'],
-    tests: ['spec/commands/{access-history,schedule}.spec.ts'],
+    tests: ['spec/commands/{access-history,command-log,schedule}.spec.ts'],
   },
   { code: ['lib/core/range-map.ts'], tests: ['spec/core/range-map.spec.ts'] },
   {
@@ -31,6 +31,7 @@ export default {
       transform: { '\\.ts$': ['ts-jest', { tsconfig: 'spec/tsconfig.json' }] },
       moduleNameMapper: { '^(\\..*)\\.js$': '$1' },
       testEnvironment: './spec/mutation/bailing-environment.js',
+      setupFiles: ['./spec/mutation/no-shrinking.js'],
       sandboxInjectedGlobals: ['Math'],
     },
   },
@@ -42,7 +43,7 @@ export default {
   // The tests build their cases as they load, so many mutants count as static. They are kept.
   warnings: { slow: false },
   // A timeout counts as a kill, so a busy machine must not cause one.
-  timeoutMS: 60_000,
+  timeoutMS: 20_000,
   reporters: ['clear-text', 'progress', 'html', 'json'],
   clearTextReporter: { logTests: false, reportTests: false },
 };
