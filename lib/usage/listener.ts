@@ -4,10 +4,16 @@
 import type { Tracked, Use } from './tracked.js';
 import type { UsageScope } from './usage-scope.js';
 
+/** The box of a copy, and for each of the copy's uses that is a texture, its argument. */
+export interface CopiedTexels {
+  readonly sides: readonly (GPUTexelCopyTextureInfo | null)[];
+  readonly size: unknown;
+}
+
 /** Is told of the user's calls on one device, once the tracker has accepted them. */
 export interface UsageListener {
   /** An encoder has a new command, or has begun a pass with these attachments. */
-  command(scope: UsageScope, uses: readonly Use[]): void;
+  command(scope: UsageScope, uses: readonly Use[], texels?: CopiedTexels): void;
   /** A pass or a bundle's encoder has been made. A listener that follows its calls wraps them itself. */
   drawingBegan(encoder: object, scope: UsageScope): void;
   /** These three get the arguments of the queue's method, after the call. */

@@ -92,16 +92,21 @@ export const encoders = new Interceptor({
     recording.addCommand([bytes(buffer, offset ?? 0, size, WRITE)]),
   ),
   copyBufferToTexture: noting(
-    (recording, from: GPUTexelCopyBufferInfo, { texture }: Texels, size: unknown) =>
-      recording.addCommand([rows(from, texture, size, READ), textureUse(texture, BIND)!]),
+    (recording, from: GPUTexelCopyBufferInfo, to: Texels, size: unknown) => {
+      const uses = [rows(from, to.texture, size, READ), textureUse(to.texture, BIND)!];
+      recording.addCommand(uses, { sides: [null, to], size });
+    },
   ),
   copyTextureToBuffer: noting(
-    (recording, { texture }: Texels, to: GPUTexelCopyBufferInfo, size: unknown) =>
-      recording.addCommand([textureUse(texture, READ)!, rows(to, texture, size, BIND)]),
+    (recording, from: Texels, to: GPUTexelCopyBufferInfo, size: unknown) => {
+      const uses = [textureUse(from.texture, READ)!, rows(to, from.texture, size, BIND)];
+      recording.addCommand(uses, { sides: [from, null], size });
+    },
   ),
-  copyTextureToTexture: noting((recording, from: Texels, to: Texels) =>
-    recording.addCommand([textureUse(from.texture, READ)!, textureUse(to.texture, BIND)!]),
-  ),
+  copyTextureToTexture: noting((recording, from: Texels, to: Texels, size: unknown) => {
+    const uses = [textureUse(from.texture, READ)!, textureUse(to.texture, BIND)!];
+    recording.addCommand(uses, { sides: [from, to], size });
+  }),
   resolveQuerySet: noting(
     (
       recording,

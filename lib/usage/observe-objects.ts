@@ -12,7 +12,7 @@ import {
   setRecord,
   textureUse,
 } from './records.js';
-import { trackedBuffer, trackedTexture, ViewRecord } from './records.js';
+import { trackedBuffer, trackedTexture, ViewRecord, type VertexStep } from './records.js';
 import { clock, newId, type Use } from './tracked.js';
 
 /** A wrapper that gives `note` what the method has made, and the descriptor that it was made from. */
@@ -78,9 +78,24 @@ function notePipelineLayout(
   );
 }
 
+type PipelineDescriptor = Partial<GPURenderPipelineDescriptor> | undefined;
+type PipelineFacts = Pick<ObjectRecord, 'vertexSteps'> & { readonly layout: unknown };
+
+/** The descriptor may have changed by the time that an async pipeline is ready. */
+function factsOf(descriptor: PipelineDescriptor): PipelineFacts {
+  const buffers = descriptor?.vertex?.buffers ?? [];
+  const stepOf = (it: GPUVertexBufferLayout | null | undefined): VertexStep | null =>
+    it ? { stride: it.arrayStride, isPerInstance: it.stepMode === 'instance' } : null;
+  return {
+    layout: descriptor?.layout,
+    vertexSteps: Array.isArray(buffers) ? buffers.map(stepOf) : null,
+  };
+}
+
 /** Each call of `getBindGroupLayout` gives a new object for the same layout. This gives them one record. */
-function notePipeline(pipeline: GPUPipelineBase, layout: unknown): void {
+function notePipeline(pipeline: GPUPipelineBase, { layout, vertexSteps }: PipelineFacts): void {
   const record = objectRecord(pipeline);
+  record.vertexSteps = vertexSteps;
   const explicit = recordOf(layout);
   if (explicit instanceof ObjectRecord) record.groups = [...explicit.groups];
   record.hasDynamicOffsets = record.groups.some((group) =>
@@ -90,16 +105,15 @@ function notePipeline(pipeline: GPUPipelineBase, layout: unknown): void {
   patchInstance(pipeline, 'getBindGroupLayout', note);
 }
 
-const notingPipeline = notingResult(
-  (pipeline: GPUPipelineBase, { layout }: GPUPipelineDescriptorBase) =>
-    notePipeline(pipeline, layout),
+const notingPipeline = notingResult((pipeline: GPUPipelineBase, descriptor: PipelineDescriptor) =>
+  notePipeline(pipeline, factsOf(descriptor)),
 );
 
 function notingLaterPipeline(original: Method): Method {
   return function (...args) {
-    const layout = (args[0] as GPUPipelineDescriptorBase | undefined)?.layout;
+    const facts = factsOf(args[0]);
     const made = original.apply(this, args) as Promise<GPUPipelineBase>;
-    return made.then((pipeline) => (notePipeline(pipeline, layout), pipeline));
+    return made.then((pipeline) => (notePipeline(pipeline, facts), pipeline));
   };
 }
 

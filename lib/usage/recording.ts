@@ -2,6 +2,7 @@
 
 import { watch } from '../core/finalizer.js';
 import type { Method } from '../device/patch.js';
+import type { CopiedTexels } from './listener.js';
 import { recordOf, setRecord } from './records.js';
 import type { Use } from './tracked.js';
 import type { UsageScope } from './usage-scope.js';
@@ -30,12 +31,12 @@ export class Recording {
   }
 
   /** Notes a command or the start of a pass. It throws, with nothing noted, for a stale use. */
-  addCommand(uses: readonly Use[]): void {
+  addCommand(uses: readonly Use[], texels?: CopiedTexels): void {
     this.scope.check(uses);
     this.recorder?.flush();
     this.scope.startCommand();
     this.scope.add(uses);
-    this.scope.listener?.command(this.scope, uses);
+    this.scope.listener?.command(this.scope, uses, texels);
   }
 }
 

@@ -85,6 +85,12 @@ export function textureUse(
   return new Use(trackedTexture(target).current, 0, WHOLE, mode, binding);
 }
 
+/** How a render pipeline steps through one vertex buffer. */
+export interface VertexStep {
+  readonly stride: number;
+  readonly isPerInstance: boolean;
+}
+
 /** A layout, a pipeline, a sampler or an unknown view. */
 export class ObjectRecord {
   readonly id = newId();
@@ -100,6 +106,8 @@ export class ObjectRecord {
   role: 'layout' | 'compute' | 'render' | null = null;
   /** For a pipeline, whether one of its layouts is known to have a dynamic offset. */
   hasDynamicOffsets = false;
+  /** For a render pipeline that the library saw made, by slot. */
+  vertexSteps: readonly (VertexStep | null)[] | null = null;
 
   modeOf(binding: number): Mode {
     return this.entries?.get(binding)?.isReadOnly ? READ : BIND;

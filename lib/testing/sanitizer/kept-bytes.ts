@@ -85,6 +85,10 @@ export function differ(a: Written, b: Written, start: number, end: number): bool
   return false;
 }
 
+export function isZero({ page, at, period }: Written): boolean {
+  return page?.subarray(at, at + period).every((byte) => byte === 0) ?? false;
+}
+
 function wholeDigest({ page, at, period, digest }: Written): number {
   return page ? digestOf(page.subarray(at, at + period)) : digest;
 }

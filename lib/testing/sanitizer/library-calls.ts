@@ -45,6 +45,7 @@ export class LibraryCalls implements SanitizerHook {
     shadow.resource.isNew = true;
     // Zeros and poison are meant for no command, so a write that follows them replaces nothing.
     shadow.history?.forget(start, end);
+    shadow.filledLate?.delete(start, end);
     this.#sanitizer.begin(shadow, life);
     // Staging is written through a mapping, which cannot be seen.
     const isStaging = control.kind === 'buffer' && (control.resource as GPUBuffer).usage & MAPPABLE;
@@ -166,7 +167,7 @@ export class LibraryCalls implements SanitizerHook {
     this.#sanitizer.unused.countWrite(shadow, start, end, -1);
     return (first, last, contents) => {
       writeClock.now++;
-      overwrites.write(shadow, first, last, contents, true);
+      overwrites.write(shadow, first, last, contents, 'timeline');
     };
   }
 

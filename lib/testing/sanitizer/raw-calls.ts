@@ -4,10 +4,13 @@ import { READ } from '../../usage/tracked.js';
 import type { UsageScope } from '../../usage/usage-scope.js';
 import { currentCall } from '../stacks/current-call.js';
 import { memoryOfRaw } from '../tracker/raw-allocations.js';
+import { useListeners, writeClock } from '../usage/events.js';
 import type { Contents, QueueRecord, RangeUse, UseListener } from '../usage/events.js';
 import type { ResourceRecord } from '../usage/resources.js';
+import { followMapping } from './mapped-contents.js';
 import { useAfterFreeIn } from './refusals.js';
 import type { Sanitizer } from './sanitizer.js';
+import { MAX_WAITING_BYTES } from './write-history.js';
 
 export class RawCalls implements UseListener {
   readonly #sanitizer: Sanitizer;
@@ -20,6 +23,14 @@ export class RawCalls implements UseListener {
     const shadow = this.#sanitizer.shadowOf(resource);
     const { byteLength } = memoryOfRaw(resource.raw!);
     this.#sanitizer.begin(shadow, shadow.newLife(queue, null, 0, byteLength, resource.madeAt));
+    const buffer = resource.raw as GPUBuffer;
+    if (buffer.mapState !== 'mapped' || byteLength > MAX_WAITING_BYTES) return;
+    followMapping(buffer, (start, bytes) => {
+      if (!useListeners.includes(this)) return;
+      writeClock.now++;
+      const overwrites = this.#sanitizer.overwritesOf(queue);
+      overwrites.write(shadow, start, start + bytes.length, { bytes, first: 0 }, 'mapping');
+    });
   }
 
   destroyed(resource: ResourceRecord): void {
@@ -56,7 +67,7 @@ export class RawCalls implements UseListener {
     const shadow = sanitizer.shadowOf(resource);
     if (shadow.isFreed(start, end)) return sanitizer.usedFreed(queue, shadow, start);
     if (shadow.unwritten) shadow.unmark('unwritten', start, end);
-    sanitizer.overwritesOf(queue).write(shadow, start, end, contents, false);
+    sanitizer.overwritesOf(queue).write(shadow, start, end, contents, 'queue');
   }
 
   submitting(queue: QueueRecord, scopes: readonly (UsageScope | undefined)[]): void {

@@ -99,11 +99,12 @@ export class Sanitizer {
 
   submitting(queue: QueueRecord, scopes: readonly (UsageScope | undefined)[]): void {
     for (const scope of scopes) if (scope) this.#works.get(scope)?.scopeClosed(true);
-    // The library's own submits end no write's turn, whichever copy makes them.
+    // The library's own submits end no frame, whichever copy makes them.
     if (queue.isInOtherCopy) return;
-    const doubt = this.overwritesOf(queue).submitted();
+    const hasUnknownEncoder = scopes.includes(undefined);
+    const doubt = this.overwritesOf(queue).submitted(hasUnknownEncoder);
     this.budget.submitted();
-    if (!scopes.includes(undefined)) return;
+    if (!hasUnknownEncoder) return;
     this.unseenAt = writeClock.now;
     if (doubt) this.report(doubt, queue);
   }
@@ -126,10 +127,13 @@ export class Sanitizer {
       const events = { used: stacks[at]!, submitted: currentCall.stack() };
       this.found(queue, shadow, shadow.sighting('use-after-free', shadow.latestOwner, events));
     });
-    for (const { shadow, sighting, isOnTimeline } of overwrites) {
+    const writes = this.overwritesOf(queue);
+    for (const each of overwrites) {
       // The passes of `Batch.encode` are on the timeline too, in order with its writes.
-      if (!(isOnTimeline && queue.isInOwnCall)) this.found(queue, shadow, sighting);
+      if (each.isOnTimeline && queue.isInOwnCall) continue;
+      if (writes.isBug(each)) this.found(queue, each.shadow, each.sighting);
     }
+    for (const shadow of shadows) if (shadow.history) writes.endTurn(shadow);
   };
 
   readonly #stackFor = (shadow: Shadow): string =>

@@ -32,6 +32,8 @@ export class Shadow {
   unwritten: RangeMap<Life> | null = null;
   unused: RangeMap<Life> | null = null;
   history: WriteHistory<Work> | null = null;
+  /** For each address that has lost a write without proof of a bug, the call that replaced it. */
+  filledLate: RangeMap<number> | null = null;
   /** The scope whose work listed it last, which spares that from listing it again. */
   lastScope: UsageScope | null = null;
   /** The last call that was reported for using it after its free. */

@@ -2,11 +2,16 @@ import type { Dependent, UsageScope } from '../../usage/usage-scope.js';
 import type { QueueRecord } from '../usage/events.js';
 import type { Shadow } from './shadow.js';
 import type { Sighting } from './tally.js';
+import type { Loss, WriteHistory } from './write-history.js';
 
 /** A write that has replaced one which was meant for a command. */
 export interface Overwrite {
   readonly shadow: Shadow;
+  readonly history: WriteHistory<Work>;
+  readonly loss: Loss<Work>;
   readonly sighting: Sighting;
+  /** One call may write many rows, and is one finding. */
+  readonly call: number;
   /** Whether the library's timeline made it, and not the queue. */
   readonly isOnTimeline: boolean;
 }

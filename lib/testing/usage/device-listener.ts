@@ -3,7 +3,7 @@
 import type { DeviceState } from '../../device/device-state.js';
 import { ignore } from '../../device/error-scopes.js';
 import { patchInstance, type Method } from '../../device/patch.js';
-import type { UsageListener } from '../../usage/listener.js';
+import type { CopiedTexels, UsageListener } from '../../usage/listener.js';
 import { Observation } from '../../usage/observer.js';
 import type { Use } from '../../usage/tracked.js';
 import { UsageTracker } from '../../usage/tracker.js';
@@ -11,8 +11,8 @@ import type { UsageScope } from '../../usage/usage-scope.js';
 import { currentCall } from '../stacks/current-call.js';
 import { DeviceRecord } from '../tracker/devices.js';
 import { followDrawing, rangeUse } from './drawing.js';
-import { QueueRecord, useListeners } from './events.js';
-import { copyExternalImageToTexture, writeBuffer, writeTexture } from './queue-writes.js';
+import { QueueRecord, useListeners, type RangeUse } from './events.js';
+import { copyExternalImageToTexture, eachRow, writeBuffer, writeTexture } from './queue-writes.js';
 
 /** The queue of a device, which from now on knows whose it is. */
 export function queueOf({ raw, queue }: Pick<DeviceState, 'raw' | 'queue'>): QueueRecord {
@@ -55,15 +55,18 @@ export class DeviceListener implements UsageListener {
     if (--this.#count === 0) this.#stop();
   }
 
-  command(scope: UsageScope, uses: readonly Use[]): void {
+  command(scope: UsageScope, uses: readonly Use[], texels?: CopiedTexels): void {
     if (!this.#isWanted) return;
     currentCall.begin(this.command);
-    for (const use of uses.map((each) => rangeUse(each))) {
+    uses.forEach((each, at) => {
+      const use = rangeUse(each);
+      const side = texels?.sides[at];
+      const parts = side ? rowsOf(use, side, texels.size) : [use];
       for (const listener of useListeners) {
         listener.bound?.(this.#queue, scope, use);
-        listener.ran?.(this.#queue, scope, use);
+        for (const part of parts) listener.ran?.(this.#queue, scope, part);
       }
-    }
+    });
   }
 
   drawingBegan(encoder: object, scope: UsageScope): void {
@@ -95,6 +98,15 @@ export class DeviceListener implements UsageListener {
   get #isWanted(): boolean {
     return useListeners.length > 0 && !this.#queue.isInOtherCopy;
   }
+}
+
+function rowsOf(whole: RangeUse, side: GPUTexelCopyTextureInfo, size: unknown): RangeUse[] {
+  const rows: RangeUse[] = [];
+  if (whole.resource.hasRecentWrites)
+    eachRow(side.texture, side, size, (start, end) =>
+      rows.push({ ...whole, start, end, isRow: true }),
+    );
+  return rows;
 }
 
 // The runtime holds these callbacks strongly, so they are made where they cannot reach the device.

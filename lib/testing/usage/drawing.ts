@@ -4,13 +4,14 @@
 import type { Method } from '../../device/patch.js';
 import { INDIRECT_BYTES, type FinishedBundle } from '../../usage/observe-pass.js';
 import { Interceptor, type Wrappers } from '../../usage/recording.js';
-import { GroupRecord, recordOf, setRecord } from '../../usage/records.js';
+import { GroupRecord, ObjectRecord, recordOf, setRecord } from '../../usage/records.js';
 import { TrackedBuffer } from '../../usage/tracked-buffer.js';
 import { HAS_UNKNOWN_VIEWS, READ, type Use } from '../../usage/tracked.js';
 import type { UsageScope } from '../../usage/usage-scope.js';
 import { currentCall } from '../stacks/current-call.js';
 import { useListeners, writeClock, type QueueRecord, type RangeUse } from './events.js';
 import { recordOfRaw, recordOfTracked } from './resources.js';
+import { elementsOf, verticesOf, type Draw } from './vertex-ranges.js';
 
 /** What a group, a buffer or a bundle reaches. */
 interface Reach {
@@ -20,19 +21,19 @@ interface Reach {
 }
 
 const UNKNOWN: Reach = { uses: [], unknown: 'anything' };
+const INDIRECT = { first: 0, count: NaN, firstInstance: 0, instanceCount: NaN, baseVertex: 0 };
 
-// A pass's slots of all three kinds take turns in one list.
-const GROUP_SLOTS = 0;
-const VERTEX_SLOTS = 1;
-const INDEX_SLOTS = 2;
-const SLOT_KINDS = 3;
 /** More than any device has of a kind. WebGPU refuses a higher one later. */
 const MAX_SLOTS = 64;
 
 class Drawing {
-  readonly #slots: (Reach | null | undefined)[] = [];
-  /** For each slot, the time of the writes when a draw last used what it has, or -1. */
+  pipeline: unknown = null;
+  readonly #groups: (Reach | null | undefined)[] = [];
+  /** For each group's slot, the time of the writes when a draw last used what it has, or -1. */
   readonly #drewAt: number[] = [];
+  readonly #vertices: (RangeUse | undefined)[] = [];
+  #indices: RangeUse | null = null;
+  #indexBytes = 0;
   /** For a bundle's encoder, all that its draws use. They count when the bundle is executed. */
   readonly #drawn: Set<Reach> | null;
 
@@ -44,33 +45,93 @@ class Drawing {
     if (this.#drawn) drawnInBundles.set(scope, this.#drawn);
   }
 
-  bind(kind: number, slot: number, reach: Reach | null): void {
+  bindGroup(slot: number, reach: Reach | null): void {
     if (!(slot < MAX_SLOTS)) return;
-    this.#slots[SLOT_KINDS * slot + kind] = reach;
-    this.#drewAt[SLOT_KINDS * slot + kind] = -1;
-    if (reach && !this.#drawn) this.#tellBound(reach);
+    this.#groups[slot] = reach;
+    this.#drewAt[slot] = -1;
+    if (reach) this.#tellBound(reach);
   }
 
-  draw(): void {
-    for (let at = 0; at < this.#slots.length; at++) {
-      const reach = this.#slots[at];
-      if (!reach || this.#drewAt[at] === writeClock.now) continue;
-      this.#drewAt[at] = writeClock.now;
+  bindVertices(slot: number, reach: Reach | null): void {
+    if (!(slot < MAX_SLOTS)) return;
+    this.#vertices[slot] = reach?.uses[0];
+    if (reach) this.#tellBound(reach);
+  }
+
+  bindIndices(reach: Reach, format: GPUIndexFormat): void {
+    this.#indices = reach.uses[0]!;
+    this.#indexBytes = format === 'uint16' ? 2 : 4;
+    this.#tellBound(reach);
+  }
+
+  useGroups(): void {
+    for (let slot = 0; slot < this.#groups.length; slot++) {
+      const reach = this.#groups[slot];
+      if (!reach || this.#drewAt[slot] === writeClock.now) continue;
+      this.#drewAt[slot] = writeClock.now;
       this.#tellRan(reach);
     }
   }
 
+  draw(count: number, instanceCount = 1, first = 0, firstInstance = 0): void {
+    this.useGroups();
+    if (!this.#vertices.some(this.#matters)) return;
+    this.#useVertices({ first, count, firstInstance, instanceCount, baseVertex: 0, picker: null });
+  }
+
+  drawIndexed(
+    count: number,
+    instanceCount = 1,
+    first = 0,
+    baseVertex = 0,
+    firstInstance = 0,
+  ): void {
+    this.useGroups();
+    const indices = this.#indices;
+    if (!indices || !(this.#matters(indices) || this.#vertices.some(this.#matters))) return;
+    const picker = elementsOf(indices, this.#indexBytes, first, count);
+    this.#usePart(picker);
+    this.#useVertices({ first, count, firstInstance, instanceCount, baseVertex, picker });
+  }
+
+  drawIndirect(args: Reach, isIndexed: boolean): void {
+    this.useOnce(args);
+    this.useGroups();
+    const draw = { ...INDIRECT, picker: args.uses[0]! };
+    if (isIndexed && this.#indices) this.#usePart(verticesOf(this.#indices, undefined, draw));
+    this.#useVertices(draw);
+  }
+
   /** For indirect arguments and for bundles. */
   useOnce(reach: Reach): void {
-    if (!this.#drawn) this.#tellBound(reach);
+    this.#tellBound(reach);
     this.#tellRan(reach);
   }
 
   unbindAll(): void {
-    this.#slots.length = 0;
+    this.#groups.length = this.#vertices.length = 0;
+    this.#indices = null;
+  }
+
+  /** A bundle may be executed after any write. */
+  readonly #matters = (use: RangeUse | undefined): boolean =>
+    use !== undefined && (this.#drawn !== null || use.resource.hasRecentWrites);
+
+  #useVertices(draw: Draw): void {
+    const record = recordOf(this.pipeline);
+    const steps = record instanceof ObjectRecord ? record.vertexSteps : null;
+    this.#vertices.forEach((bound, slot) => {
+      if (!this.#matters(bound)) return;
+      this.#usePart(verticesOf(bound!, steps ? (steps[slot] ?? null) : undefined, draw));
+    });
+  }
+
+  #usePart(use: RangeUse | null): void {
+    if (use && use.start < use.end) this.#tellRan({ uses: [use], unknown: 'nothing' });
   }
 
   #tellBound({ uses }: Reach): void {
+    if (this.#drawn) return;
     for (const listener of useListeners) {
       for (const use of uses) listener.bound?.(this.queue, this.scope, use);
     }
@@ -176,13 +237,10 @@ function after(note: (drawing: Drawing, ...args: never[]) => void): Wrappers[str
     };
 }
 
-const drawing = after((pass) => pass.draw());
-
-function drawingIndirectly(byteLength: number): Wrappers[string] {
-  return after((pass, buffer: GPUBuffer, offset: number) => {
-    pass.useOnce(reachOfBuffer(buffer, offset, byteLength));
-    pass.draw();
-  });
+function drawingIndirectly(name: 'drawIndirect' | 'drawIndexedIndirect'): Wrappers[string] {
+  return after((pass, buffer: GPUBuffer, offset: number) =>
+    pass.drawIndirect(reachOfBuffer(buffer, offset, INDIRECT_BYTES[name]), name !== 'drawIndirect'),
+  );
 }
 
 const executing = after((pass, bundles: GPURenderBundle[]) => {
@@ -193,22 +251,28 @@ const executing = after((pass, bundles: GPURenderBundle[]) => {
 const interceptor = new Interceptor({
   setBindGroup: after(
     (pass, slot: number, group: unknown, offsets?: Uint32Array, first?: number, count?: number) =>
-      pass.bind(GROUP_SLOTS, slot, group ? reachOfGroup(group, offsets, first, count) : null),
+      pass.bindGroup(slot, group ? reachOfGroup(group, offsets, first, count) : null),
   ),
   setVertexBuffer: after(
     (pass, slot: number, buffer: GPUBuffer | null, offset?: number, size?: number) =>
-      pass.bind(VERTEX_SLOTS, slot, buffer ? reachOfBuffer(buffer, offset, size) : null),
+      pass.bindVertices(slot, buffer ? reachOfBuffer(buffer, offset, size) : null),
   ),
   setIndexBuffer: after(
-    (pass, buffer: GPUBuffer, _format: string, offset?: number, size?: number) =>
-      pass.bind(INDEX_SLOTS, 0, reachOfBuffer(buffer, offset, size)),
+    (pass, buffer: GPUBuffer, format: GPUIndexFormat, offset?: number, size?: number) =>
+      pass.bindIndices(reachOfBuffer(buffer, offset, size), format),
   ),
-  draw: drawing,
-  drawIndexed: drawing,
-  dispatchWorkgroups: drawing,
-  drawIndirect: drawingIndirectly(INDIRECT_BYTES.drawIndirect),
-  drawIndexedIndirect: drawingIndirectly(INDIRECT_BYTES.drawIndexedIndirect),
-  dispatchWorkgroupsIndirect: drawingIndirectly(INDIRECT_BYTES.dispatchWorkgroupsIndirect),
+  setPipeline: after((pass, pipeline: unknown) => void (pass.pipeline = pipeline)),
+  draw: after((pass, ...args: Parameters<Drawing['draw']>) => pass.draw(...args)),
+  drawIndexed: after((pass, ...args: Parameters<Drawing['drawIndexed']>) =>
+    pass.drawIndexed(...args),
+  ),
+  drawIndirect: drawingIndirectly('drawIndirect'),
+  drawIndexedIndirect: drawingIndirectly('drawIndexedIndirect'),
+  dispatchWorkgroups: after((pass) => pass.useGroups()),
+  dispatchWorkgroupsIndirect: after((pass, buffer: GPUBuffer, offset: number) => {
+    pass.useOnce(reachOfBuffer(buffer, offset, INDIRECT_BYTES.dispatchWorkgroupsIndirect));
+    pass.useGroups();
+  }),
   executeBundles(original) {
     const execute = executing(original);
     return function (bundles: Iterable<GPURenderBundle>) {

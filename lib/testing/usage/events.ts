@@ -36,7 +36,7 @@ function isOtherCopy(copy: unknown): boolean {
 
 const queues = new WeakMap<GPUQueue, QueueRecord>();
 
-/** Some addresses of a resource. Those of a texture or a query set are all that it has. */
+/** Some addresses of a resource. Those of a texture or a query set are all that it has, unless `isRow`. */
 export interface RangeUse {
   readonly resource: ResourceRecord;
   readonly start: number;
@@ -44,6 +44,20 @@ export interface RangeUse {
   readonly mode: Mode;
   /** False if a dynamic offset may have moved it anywhere in this range. */
   readonly isExact: boolean;
+  /** Whether it is one row of a texture, at the addresses that a write of that row has. */
+  readonly isRow?: boolean;
+  /** Set if a draw reads only some vertices of this range, and it is not known which. */
+  readonly selection?: Selection;
+}
+
+/** What picks the vertices of a draw: a range of indices, of indirect arguments or of vertex numbers. */
+export interface Selection {
+  /** The buffer that has the range, if one does. */
+  readonly source: ResourceRecord | null;
+  readonly start: number;
+  readonly end: number;
+  /** Equal for draws that count their vertices from the same address. */
+  readonly base: string;
 }
 
 /** Bytes from `first` on, which repeat if they run out, or an image whose texels cannot be seen. */

@@ -21,7 +21,7 @@ export class ResourceRecord {
   madeAt = '';
   destroyedAt: string | null = null;
   /** These two belong to the sanitizer and to drawing.ts. A draw would spend most of its time looking them up. */
-  shadow: object | null = null;
+  shadow: { readonly history: object | null } | null = null;
   reach: object | null = null;
   #raw: WeakRef<Raw> | null = null;
   #label: string;
@@ -30,6 +30,11 @@ export class ResourceRecord {
     const isTexture = tracked instanceof TrackedTexture;
     this.kind = tracked instanceof TrackedBuffer ? 'buffer' : isTexture ? 'texture' : 'query-set';
     this.#label = tracked.label;
+  }
+
+  /** Whether it matters which part of it a command uses. For most resources and frames it does not. */
+  get hasRecentWrites(): boolean {
+    return !!this.shadow?.history;
   }
 
   get hasRaw(): boolean {

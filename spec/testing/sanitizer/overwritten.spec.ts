@@ -3,7 +3,9 @@ import { sanitize } from 'gpu-ptr/testing';
 import { device, failure } from '../../support/device.js';
 import { adder, pixelRow } from '../../support/drawing.js';
 import { submit } from '../../support/shaders.js';
+import { leak } from '../litter.js';
 import {
+  ANY_USE,
   enginesDevice,
   findingsOf,
   groupOf,
@@ -54,6 +56,12 @@ test.each<[string, any]>([
   ['a write that comes after its draw', (put, draw) => [draw(), put(2)]],
   ['two writes before the draw', (put, draw) => [put(1), put(2), draw()]],
   ['two writes after the draw', (put, draw) => [draw(), put(1), put(2)]],
+  ['bytes that are put back', (put, draw) => [put(1), draw(), put(2), put(1), draw()]],
+  [
+    'a write between draws, once an earlier one has been used',
+    (put, draw, frame) => [draw(), put(1), frame && draw()],
+  ],
+  ['a placeholder that is filled late', (put, draw, frame) => [frame || put(1), draw(), put(2)]],
   ['writes beside the binding', (put, draw) => [put(1, 4), draw(), put(2, 4), draw()]],
 ])('there is no finding for %s, frame after frame', async (_, steps) => {
   const findings = await inScene(({ row, buffer, group }) => {
@@ -62,6 +70,7 @@ test.each<[string, any]>([
         steps(
           (value, offset) => write(buffer, frame + value, offset),
           () => row.draw(pass, 0, group),
+          frame,
         ),
       );
     }
@@ -77,10 +86,121 @@ test('a write stays for its command while another encoder is submitted, unless t
       row.pass(encoder, (pass) => row.draw(pass, 0, group));
       submit(device, (other) => other.clearBuffer(rawBuffer()));
       write(buffer, 2);
+      row.pass(encoder, (pass) => row.draw(pass, 1, group));
       if (isSubmitted) device.queue.submit([encoder.finish()]);
     });
   expect(await twice(true)).toMatchObject([{ kind: 'overwritten' }]);
   expect(await twice(false)).toEqual([]);
+});
+
+test('a write after each of two draws is found at once', async () => {
+  const findings = await inScene(({ row, buffer, group }) =>
+    row.frame((pass) =>
+      [1, 2].map((value) => [row.draw(pass, value, group), write(buffer, value)]),
+    ),
+  );
+  expect(findings).toMatchObject([{ kind: 'overwritten', count: 1 }]);
+});
+
+test('a write that is replaced after its only draw is found when that happens again', async () => {
+  const findings = await inScene(({ row, buffer, group }) => {
+    for (let frame = 0; frame < 3; frame++)
+      row.frame((pass) => [write(buffer, 1), row.draw(pass, 0, group), write(buffer, 2)]);
+  });
+  expect(findings).toMatchObject([{ kind: 'overwritten', count: 2 }]);
+});
+
+test.each([
+  ['all at the start', 4],
+  ['one frame ahead', 2],
+])('encoders that are recorded %s may each get a write before their submit', async (_, ahead) => {
+  const findings = await inScene(async ({ row, buffer, group }) => {
+    const encoders = [];
+    const record = () => {
+      const [encoder, pixel] = [device.createCommandEncoder(), encoders.length];
+      row.pass(encoder, (pass) => row.draw(pass, pixel, group));
+      encoders.push(encoder);
+    };
+    write(buffer, ahead === 2 ? 1 : 0);
+    for (let at = 0; at < 4; at++) {
+      if (at > 0) write(buffer, at + 1);
+      while (encoders.length < Math.min(at + ahead, 4)) record();
+      if (at === 0) write(buffer, 1);
+      device.queue.submit([encoders[at].finish()]);
+    }
+    expect(await row.pixels(4)).toEqual([1, 2, 3, 4]);
+  });
+  expect(findings).toEqual([]);
+});
+
+test.each([
+  ['a write before an unrelated submit', false],
+  ['a mapping at creation', true],
+])('%s is for the first draw too, unless it is only zeros', async (_, mappedAtCreation) => {
+  const startingAt = (value) =>
+    inScene(({ row }) => {
+      const buffer = leak(device.createBuffer({ size: 4, usage: ANY_USE, mappedAtCreation }));
+      if (mappedAtCreation) new Uint32Array(buffer.getMappedRange()).set([value]);
+      void (mappedAtCreation ? buffer.unmap() : write(buffer, value)); // first
+      expect(Object.hasOwn(buffer, 'unmap')).toBe(false);
+      submit(device, () => {});
+      const group = groupOf(row.layout, { buffer });
+      row.frame((pass) => [row.draw(pass, 0, group), write(buffer, 2), row.draw(pass, 1, group)]);
+    });
+  expect(await startingAt(1)).toMatchObject([{ kind: 'overwritten', count: 1 }]);
+  expect(await startingAt(0)).toEqual([]);
+});
+
+describe.each(['inside', 'before'])('with a pipeline that is made %s the check', (when) => {
+  const pipelineOf = (stepMode) => {
+    const code = `
+      @vertex fn vertex(@location(0) x: u32) -> @builtin(position) vec4f { return vec4f(f32(x)); }
+      @fragment fn fragment() -> @location(0) u32 { return 1; }`;
+    const module = device.createShaderModule({ code });
+    const attributes = [{ shaderLocation: 0, offset: 0, format: 'uint32' } as const];
+    return device.createRenderPipeline({
+      layout: 'auto',
+      vertex: { module, buffers: [{ arrayStride: 4, stepMode, attributes }] },
+      fragment: { module, targets: [{ format: 'r32uint' }] },
+    });
+  };
+  beforeEach(unobserved);
+
+  test.each<[string, any, string?]>([
+    ['firstVertex', (pass, at) => pass.draw(3, 1, at)],
+    ['firstInstance', (pass, at) => pass.draw(3, 3, 0, at), 'instance'],
+    ['firstIndex', (pass, at) => pass.drawIndexed(3, 1, at)],
+    ['baseVertex', (pass, at) => pass.drawIndexed(3, 1, 0, at)],
+    ['indirect arguments', (pass, at, args) => pass.drawIndirect(args, 16 * at)],
+    ['indices that it appends', (pass, at) => pass.drawIndexed(3, 1, at)],
+  ])(
+    'a batcher may upload all it has, and draw the new part by %s',
+    async (how, draw, step = 'vertex') => {
+      const older = when === 'before' && pipelineOf(step);
+      const advancingBy = (count) =>
+        inScene(({ row, buffer }) => {
+          const pipeline = older || pipelineOf(step);
+          const [other, copy] = [rawBuffer(), new Uint32Array(9)];
+          const [vertices, indices] = how.startsWith('indices') ? [other, buffer] : [buffer, other];
+          for (let frame = 0; frame < 2; frame++) {
+            row.frame((pass) => {
+              pass.setPipeline(pipeline);
+              pass.setVertexBuffer(0, vertices);
+              pass.setIndexBuffer(indices, 'uint32');
+              for (let batch = 0; batch < 3; batch++) {
+                const at = batch * count;
+                device.queue.writeBuffer(buffer, 0, copy.fill(1 + 3 * frame + batch, at, at + 3));
+                draw(pass, at, other);
+              }
+            });
+          }
+        });
+      expect(await advancingBy(3)).toEqual([]);
+      expect(await advancingBy(0)).toMatchObject([
+        { kind: 'overwritten', label: 'color', count: 4 },
+      ]);
+    },
+  );
 });
 
 test.each(['pass', 'bundle'])(
@@ -95,6 +215,7 @@ test.each(['pass', 'bundle'])(
             if (where === 'pass') draw(pass);
             else pass.executeBundles([row.bundle(draw)]);
             write(buffer, 1, offset);
+            draw(pass);
           }),
         { hasDynamicOffset: true },
       );
@@ -103,52 +224,46 @@ test.each(['pass', 'bundle'])(
   },
 );
 
-test('of random frames, just those are reported in which a copy does not get the write made for it', async () => {
+test('a random frame is reported if two copies were to get other bytes, and never if each gets its own', async () => {
   const range = { at: fc.nat(3), length: fc.integer({ min: 1, max: 3 }) };
-  const step = fc.record({
-    ...range,
-    is: fc.constantFrom('write', 'write', 'copy', 'submit'),
-    value: fc.nat(2),
-  });
+  const step = fc.record({ ...range, is: fc.constantFrom('write', 'copy'), value: fc.nat(2) });
   const property = fc.asyncProperty(
-    fc.array(step, { maxLength: 12, size: 'max' }),
+    fc.array(step, { maxLength: 8, size: 'max' }),
     async (steps) => {
-      let isWrong = false;
+      const written = [];
+      /** For each copy, the words that it reads, each with the value that it was to get. */
+      const copies: Map<number, number | undefined>[] = [];
       const findings = await findingsOf(() => {
         const [source, sink] = [rawBuffer(), rawBuffer()];
-        let [encoder, written, wanted] = [device.createCommandEncoder(), [], []];
-        for (const { is, at, length, value } of [
-          ...steps,
-          { is: 'submit', at: 0, length: 0, value: 0 },
-        ]) {
-          const words = Array.from({ length }, (_, index) => at + index);
-          if (is === 'write') {
-            device.queue.writeBuffer(
-              source,
-              4 * at,
-              new Uint32Array(length + 2).fill(value),
-              1,
-              length,
-            );
-            isWrong ||= words.some((word) => wanted[word] !== undefined && wanted[word] !== value);
-            for (const word of words) written[word] = value;
-          } else if (is === 'copy') {
-            encoder.copyBufferToBuffer(source, 4 * at, sink, 0, 4 * length);
-            for (const word of words) wanted[word] ??= written[word];
-          } else {
-            device.queue.submit([encoder.finish()]);
-            [encoder, written, wanted] = [device.createCommandEncoder(), [], []];
+        submit(device, (encoder) => {
+          for (const { is, at, length, value } of steps) {
+            if (is === 'write') {
+              const data = new Uint32Array(length + 2).fill(value);
+              device.queue.writeBuffer(source, 4 * at, data, 1, length);
+              for (let word = at; word < at + length; word++) written[word] = value;
+            } else {
+              encoder.copyBufferToBuffer(source, 4 * at, sink, 0, 4 * length);
+              copies.push(new Map(Array.from({ length }, (_, n) => [at + n, written[at + n]])));
+            }
           }
-        }
+        });
       });
-      expect(findings.length > 0).toBe(isWrong);
+      const lost = copies.flatMap((copy, at) =>
+        [...copy].flatMap(([word, value]) =>
+          value === undefined || value === written[word] ? [] : { at, word, value },
+        ),
+      );
+      const isProven = lost.some(({ at, word, value }) =>
+        copies.slice(at + 1).some((later) => (later.get(word) ?? value) !== value),
+      );
+      if (isProven || lost.length === 0) expect(findings.length > 0).toBe(isProven);
     },
   );
-  await fc.assert(property, { seed: 1, numRuns: 200 });
+  await fc.assert(property, { seed: 1, numRuns: 300 });
 });
 
-test('texels count as bytes do, by the box that was written', async () => {
-  const rewriting = (origin, value) =>
+test('texels count as bytes do, by the boxes that were written and copied', async () => {
+  const rewriting = (origin, value, size = [4, 4]) =>
     findingsOf(() => {
       const texture = rawTexture('atlas');
       const put = (at, byte) =>
@@ -160,11 +275,13 @@ test('texels count as bytes do, by the box that was written', async () => {
         );
       submit(device, (encoder) => {
         put([0, 0], 1);
-        encoder.copyTextureToTexture({ texture }, { texture: rawTexture() }, [4, 4]);
+        encoder.copyTextureToTexture({ texture }, { texture: rawTexture() }, size);
         put(origin, value);
+        encoder.copyTextureToTexture({ texture }, { texture: rawTexture() }, [4, 4]);
       });
     });
   expect([await rewriting([2, 0], 2), await rewriting([1, 1], 1)]).toEqual([[], []]);
+  expect(await rewriting([1, 0], 2, [1, 4])).toEqual([]);
   expect(await rewriting([1, 0], 2)).toMatchObject([
     { resource: 'texture', label: 'atlas', count: 1 },
   ]);
@@ -179,6 +296,7 @@ test('writes too large to keep are compared by their digests', async () => {
         device.queue.writeBuffer(buffer, 0, bytes.fill(0, -1));
         encoder.copyBufferToBuffer(buffer, bytes.length - 4, rawBuffer(), 0, 4);
         device.queue.writeBuffer(buffer, 0, bytes.fill(last, -1));
+        encoder.copyBufferToBuffer(buffer, bytes.length - 4, rawBuffer(), 0, 4);
       });
     });
   expect([(await rewriting(0)).length, (await rewriting(1)).length]).toEqual([0, 1]);
@@ -193,6 +311,7 @@ test('a bug that starts once the budget of stacks is spent gets them all when it
         device.queue.writeBuffer(buffer, 0, Uint32Array.of(1)); // first
         row.draw(pass, 0, group);
         write(buffer, 2);
+        row.draw(pass, 1, group);
       });
     }
   });
@@ -236,6 +355,7 @@ test('on a device that it has never met, the first call may be the first write',
     submit(other, (encoder) => {
       encoder.copyBufferToBuffer(buffer, 0, sink, 0, 4);
       other.queue.writeBuffer(buffer, 0, Uint32Array.of(2));
+      encoder.copyBufferToBuffer(buffer, 0, sink, 0, 4);
     });
   };
   expect(await sanitize(body).catch(marked)).toMatchObject([{ label: 'early', written: 'first' }]);
@@ -262,11 +382,13 @@ describe.each([
           library.fill(color, 1);
           row.draw(pass, 1, library.bindGroup(device, row.layout, [color]));
           library.fill(color, 2); // fills
+          row.draw(pass, 2, library.bindGroup(device, row.layout, [color]));
         });
         row.frame((pass) => {
           library.copy(Uint32Array.of(3), color); // copies
           row.draw(pass, 0, library.bindGroup(device, row.layout, [color]));
           library.copy(Uint32Array.of(4), color); // again
+          row.draw(pass, 2, library.bindGroup(device, row.layout, [color]));
         });
         expect(await row.pixels(2)).toEqual([4, 2]);
       });
@@ -302,6 +424,7 @@ describe.each([
         library.fill(library.texels(device, texture), Uint8Array.of(1, 1, 1, 1));
         encoder.copyTextureToTexture({ texture }, { texture: rawTexture() }, [4, 4]);
         library.fill(library.texels(device, texture), Uint8Array.of(1, 1, 1, 2)); // fills
+        encoder.copyTextureToTexture({ texture }, { texture: rawTexture() }, [4, 4]);
       });
     });
     expect(findings).toMatchObject([{ label: 'atlas', count: 1, overwritten: 'fills' }]);
