@@ -2,11 +2,12 @@
 // an async function, a timer or a promise's callback. It is sure to outlive the owner's scope only if
 // that scope never waits after starting it.
 
-import { ASTUtils, AST_NODE_TYPES as T, type TSESTree } from '@typescript-eslint/utils';
-import { defersCallback } from './callbacks.js';
+import { ASTUtils, AST_NODE_TYPES as T } from '@typescript-eslint/utils';
+import type { TSESLint, TSESTree } from '@typescript-eslint/utils';
+import { cancelsTimer, defersCallback, isTimer } from './callbacks.js';
 import type { Callees } from './callees.js';
 import type { LibraryTypes } from './library-types.js';
-import { contains, functionOf } from './uses.js';
+import { contains, functionOf, useOf, variableOf } from './uses.js';
 import type { Step } from './value-flow.js';
 
 type Node = TSESTree.Node;
@@ -23,9 +24,27 @@ export function lateWorkOf(
   if (use.kind !== 'argument') return;
   if (inside === 'closure') return defersCallback(types, use.node) ? 'callback' : undefined;
   if (inside) return;
+  // A timer passes its further arguments on to its callback.
+  if (use.index > 0 && isTimer(types, use.node)) return 'callback';
   if (STREAMING.has(types.libraryNameAt(use.node))) return 'call';
   const callee = types.calleeAt(use.node);
   return callee && callees.usesAfterAwait(callee, use.index) ? 'call' : undefined;
+}
+
+/** Whether `start` is a timer that the scope may cancel. */
+export function mayCancel(
+  code: TSESLint.SourceCode,
+  types: LibraryTypes,
+  start: Node,
+  scope: Node,
+): boolean {
+  const id = useOf(start);
+  if (id.kind !== 'bound') return false;
+  return !!variableOf(code, id.target)?.references.some(({ identifier }) => {
+    const use = useOf(identifier);
+    const isLater = contains(scope, identifier) && identifier.range[0] > start.range[1];
+    return isLater && use.kind === 'argument' && cancelsTimer(types, use.node);
+  });
 }
 
 /** Whether a scope may wait after `start` has run. `waits` are those of the scope's own function. */

@@ -1,7 +1,7 @@
 import { ASTUtils, AST_NODE_TYPES as T, ESLintUtils } from '@typescript-eslint/utils';
 import type { TSESLint, TSESTree } from '@typescript-eslint/utils';
 import { Callees } from './callees.js';
-import { lateWorkOf, mayAwait, mayWaitAfter } from './late-work.js';
+import { lateWorkOf, mayAwait, mayCancel, mayWaitAfter } from './late-work.js';
 import { isContainer, isInLibrary, isOwner, LibraryTypes, type Call } from './library-types.js';
 import { HANDING_ON, needsContents } from './members.js';
 import { isKeep, isTidyCallback } from './tidy-scopes.js';
@@ -229,7 +229,8 @@ export const noEscapingOwner = ESLintUtils.RuleCreator.withoutDocs({
           wait.range[1] > owner.sample.range[1] &&
           !(wait.type === T.VariableDeclaration && contains(wait, owner.sample)),
       );
-      if (mayWaitAfter(node, block, own) || !isCertain(flow, step, owner)) return;
+      if (mayWaitAfter(node, block, own) || mayCancel(code, types, node, block)) return;
+      if (!isCertain(flow, step, owner)) return;
       if (step.form !== 'owner' && !ends(flow, step, owner)) return;
       reported.add(node);
       const isReturned = node.parent?.type === T.ReturnStatement;

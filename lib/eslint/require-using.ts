@@ -1,4 +1,4 @@
-import { AST_NODE_TYPES as T, ESLintUtils } from '@typescript-eslint/utils';
+import { ASTUtils, AST_NODE_TYPES as T, ESLintUtils } from '@typescript-eslint/utils';
 import type { TSESLint, TSESTree } from '@typescript-eslint/utils';
 import { runsAtOnce } from './callbacks.js';
 import { Callees } from './callees.js';
@@ -13,7 +13,7 @@ import {
 } from './library-types.js';
 import { EMPTYING } from './members.js';
 import { isKeep, runsInTidy } from './tidy-scopes.js';
-import { functionOf, isReassigned, isUsingDeclarator } from './uses.js';
+import { contains, functionOf, isReassigned, isUsingDeclarator } from './uses.js';
 import { useOf, variableOf } from './uses.js';
 import { ValueFlow, type Step } from './value-flow.js';
 
@@ -31,6 +31,8 @@ export const requireUsing = ESLintUtils.RuleCreator.withoutDocs({
       outlived:
         'This {{noun}} is never disposed, and something that depends on it leaves the scope. ' +
         'Keep the {{noun}} with that, and dispose it when you are done.',
+      replaced:
+        'Nothing disposes the owner that `{{name}}` had, so what it owns leaks. Declare it with `using`, and call `{{name}}.assign()`.',
       declare: 'Declare it with `{{keyword}}`.',
     },
   },
@@ -113,13 +115,39 @@ export const requireUsing = ESLintUtils.RuleCreator.withoutDocs({
       return (fixer) => fixer.replaceText(code.getFirstToken(statement)!, keyword);
     }
 
+    /** The variable in `x = f(x)`, if that drops an owner which only `x` has. */
+    function replacedBy(call: Call, [first, ...others]: Step[]): TSESTree.Identifier | undefined {
+      const use = first!.use;
+      if (use.kind !== 'bound' || use.node.type !== T.AssignmentExpression) return;
+      const declarator = variableOf(code, use.target)?.defs[0]?.node;
+      if (declarator?.type !== T.VariableDeclarator || keeps(first!)) return;
+      const loop = code
+        .getAncestors(call)
+        .find((node) => ASTUtils.isLoop(node) && !contains(node.body, declarator));
+      const startsFresh = declarator.init && callees.isFresh(types.compilerNode(declarator.init));
+      const owned = others.filter(({ form }) => form === 'owner');
+      if (!(loop || startsFresh) || !owned.some(({ value }) => contains(call, value))) return;
+      // What comes after it, or after its loop, gets only the last owner.
+      const [, end] = (loop ?? use.node).range;
+      const maySave = (step: Step): boolean =>
+        step.value !== use.node &&
+        (step.use.kind === 'captured' || step.value.range[0] < end) &&
+        (keeps(step) || step.use.kind === 'bound');
+      return owned.some(maySave) ? undefined : use.target;
+    }
+
     function check(call: Call): void {
       if (!callees.isFresh(types.compilerNode(call))) return;
       // What a closure does with the owner shows in the steps of its body.
       const steps = new ValueFlow(context, types, call).steps.filter(
         (it) => it.inside !== 'closure',
       );
-      if (steps.some((step) => step.form === 'owner' && keeps(step))) return;
+      if (steps.some((step) => step.form === 'owner' && keeps(step))) {
+        const node = replacedBy(call, steps);
+        if (node && !runsInTidy(code, types, call))
+          context.report({ node, messageId: 'replaced', data: { name: node.name } });
+        return;
+      }
       const kind = types.awaitedKindOf(types.typeAt(call));
       const isKept = steps.some((step) => isKeep(types, step));
       if (isOwner(kind) && !isKept && runsInTidy(code, types, call)) return;

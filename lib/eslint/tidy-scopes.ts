@@ -19,7 +19,7 @@ export function isKeep(types: LibraryTypes, { use, form }: Step): boolean {
   return form === 'owner' && use.kind === 'argument' && types.libraryNameAt(use.node) === 'keep';
 }
 
-/** Whether a node runs only inside `tidy`: in its callback, or in a function that only that calls. */
+/** Whether a node runs only inside `tidy`: in its callback, or in a function or method that only that calls. */
 export function runsInTidy(code: TSESLint.SourceCode, types: LibraryTypes, node: Node): boolean {
   const visiting = new Set<Node>();
 
@@ -39,6 +39,11 @@ export function runsInTidy(code: TSESLint.SourceCode, types: LibraryTypes, node:
     // A function that calls itself is judged by its other callers.
     if (visiting.has(outer)) return true;
     visiting.add(outer);
+    const { parent } = outer;
+    if (parent.type === T.MethodDefinition || parent.type === T.PropertyDefinition) {
+      const mentions = parent.computed ? [] : membersNamed(code, code.getText(parent.key));
+      return mentions.length > 0 && mentions.every(isRunInTidy);
+    }
     const declaration = outer.parent.type === T.VariableDeclarator ? outer.parent : outer;
     if (declaration === outer && outer.type !== T.FunctionDeclaration) return isRunInTidy(outer);
     const [variable] = code.getDeclaredVariables(declaration);
@@ -48,4 +53,14 @@ export function runsInTidy(code: TSESLint.SourceCode, types: LibraryTypes, node:
   }
 
   return isInTidy(node);
+}
+
+/** Each `.name` in the file. One of another class only adds caution. */
+function membersNamed(code: TSESLint.SourceCode, name: string): Node[] {
+  return code.ast.tokens.flatMap(({ value, range }) => {
+    if (value !== name.replace(/^#/, '') && value !== name) return [];
+    const node = code.getNodeByRangeIndex(range[0]);
+    const member = node?.parent;
+    return member?.type === T.MemberExpression && member.property === node ? member : [];
+  });
 }

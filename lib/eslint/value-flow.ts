@@ -2,6 +2,7 @@
 // are cut from it. It ignores the order of statements, so it finds all that may happen to the owner.
 
 import { AST_NODE_TYPES as T, type TSESLint, type TSESTree } from '@typescript-eslint/utils';
+import { isDeferred, isPromiseExecutor, runsAtOnce } from './callbacks.js';
 import type { Context, LibraryTypes } from './library-types.js';
 import { EXPOSING } from './members.js';
 import { exportOf, isCast, methodOf, nameOf, useOf, variableOf } from './uses.js';
@@ -94,7 +95,7 @@ export class ValueFlow {
     for (const reference of variable.references) {
       if (!reference.isRead() || isInType(reference.identifier)) continue;
       this.#follow(reference.identifier, origin);
-      const closure = closureAround(reference, variable);
+      const closure = closureAround(this.#types, reference, variable);
       if (!closure) continue;
       const use = { kind: 'captured', node: closure } as const;
       const previous: Step = { ...origin, value: reference.identifier, use };
@@ -131,12 +132,24 @@ export class ValueFlow {
   }
 }
 
-/** The outermost function that holds a reference and not the declaration of its variable. */
-function closureAround(reference: TSESLint.Scope.Reference, variable: Variable): Node | undefined {
+/**
+ * The outermost function that holds a reference and not the declaration of its variable. One that runs at
+ * once gives way to a timer's or a promise's callback inside it, which is what holds on to the value.
+ */
+function closureAround(
+  types: LibraryTypes,
+  reference: TSESLint.Scope.Reference,
+  variable: Variable,
+): Node | undefined {
   let closure: Node | undefined;
   let scope = reference.from.variableScope;
   while (scope !== variable.scope.variableScope && scope.upper) {
-    closure = scope.block;
+    const { block } = scope;
+    const givesWay =
+      closure &&
+      isDeferred(types, closure) &&
+      (runsAtOnce(types, block) || isPromiseExecutor(types, block));
+    if (!givesWay) closure = block;
     scope = scope.upper.variableScope;
   }
   return closure;

@@ -124,6 +124,15 @@ testRule('no-escaping-owner', 'dependent', {
   'so does a timer': late(
     'using a = NEW; const v = a.view(); «setTimeout(() => fill(a, 1))»; «window.setInterval(() => draw(v))»;',
   ),
+  'so does a timer that is given the owner, or is started by a promise or a loop': late(
+    `using a = NEW; «setTimeout(draw, 1, a)»; items.forEach(() => «setTimeout(() => draw(a))»);
+     return new Promise((done) => «setTimeout(() => done(fill(a, 1)))»);`,
+  ),
+  'a timer that the scope cancels is no escape':
+    'using a = NEW; const id = setTimeout(() => fill(a, 1)); clearTimeout(id);',
+  'tidy spares what it returns in a Map or a Set': `
+    state.kept = tidy(() => new Map([['a', NEW]])); state.kept = tidy(() => new Set([NEW]));
+    return tidy(() => { const all = new Map<string, Owner>(); all.set('a', NEW); return all; });`,
   'so does an animation frame': late(
     '// module\nusing a = NEW; function frame() { fill(a, 1); } «requestAnimationFrame(frame)»;',
   ),

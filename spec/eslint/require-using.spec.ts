@@ -104,6 +104,24 @@ testRule('require-using', 'undisposed', {
   ],
 
   'an owner that goes to a view parameter is only lent': declared('const «a» = NEW; draw(a);'),
+  'so is one that its own successor replaces': [
+    `${LAYER} let h = layer(view); for (const i of items) «h» = layer(h); take(h);
+     let once = NEW; «once» = layer(once); return once;`,
+    'replaced',
+  ],
+  'an owner that is saved, moved or tidied may be replaced': `${LAYER}
+    let a = NEW; for (const i of items) { const old = a; a = layer(a); old.dispose(); } take(a);
+    let b = NEW; for (const i of items) { outer.push(b); b = layer(b); } take(b);
+    let c = p; c = layer(c); take(c); let d = NEW; d = d.move(); take(d);
+    using e = NEW; for (const i of items) e.assign(layer(e));
+    return tidy(() => { let h = layer(view); for (const i of items) h = layer(h); return h; });`,
+  'a method that only tidy calls needs no names': [
+    `${LAYER} class Model {
+       block(x: View) { return layer(layer(x)); } #head = (x: View) => layer(this.block(x));
+       run() { return tidy(() => this.#head(view)); }
+       both(x: View) { return layer(«layer(x)»); } other() { take(tidy(() => this.both(view))); take(this.both(view)); } }`,
+    'dropped',
+  ],
   'so is an intermediate result': [`${LAYER} using y = layer(«layer(view)»);`, 'dropped'],
   'so is one with a name': declared(`${LAYER} const «h» = layer(view); return layer(h);`),
   'so is one in a list of views': ['function sum(all: View[]) {} sum([«NEW», view]);', 'dropped'],
