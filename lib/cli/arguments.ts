@@ -13,6 +13,8 @@ export interface CheckArguments {
   readonly browser: string | undefined;
 }
 
+const LACKS_SCHEME = /^(localhost|[\w.-]+:\d+|[\d.]+|[\w.-]+\.[a-z]+(?=\/))(\/|$)/i;
+
 /** Throws for whatever would otherwise fail only after the page has been checked. */
 export function checkArguments(args: string[]): CheckArguments {
   const text = { type: 'string' } as const;
@@ -28,7 +30,11 @@ export function checkArguments(args: string[]): CheckArguments {
   const { step, html, json, browser, ignore = [], strict = false } = values;
   const [url = ''] = positionals;
   if (positionals.length !== 1 || !/^(https?|file):\/\//i.test(url) || !URL.canParse(url)) {
-    throw new Error('Give one address, as in: gpu-ptr check http://localhost:5173/');
+    throw new Error(
+      positionals.length === 1 && LACKS_SCHEME.test(url)
+        ? `${JSON.stringify(url)} has no scheme. Write http://${url}, or https://.`
+        : 'Give one address, as in: gpu-ptr check http://localhost:5173/',
+    );
   }
   const seconds = Number(values.seconds ?? 6);
   if (!(seconds > 0 && seconds <= 86_400)) {
@@ -40,6 +46,8 @@ export function checkArguments(args: string[]): CheckArguments {
     if (file !== undefined && !existsSync(file))
       throw new Error(`There is no file ${JSON.stringify(file)}.`);
   }
+  if (html !== undefined && json !== undefined && resolve(html) === resolve(json))
+    throw new Error('--html and --json name the same file. Give each its own.');
   for (const file of [html, json])
     if (file !== undefined) accessSync(dirname(resolve(file)), constants.W_OK);
   return { url, step, seconds, html, json, ignore, strict, browser };

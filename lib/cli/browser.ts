@@ -4,6 +4,7 @@ import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { stripVTControlCharacters } from 'node:util';
 import type { Browser, BrowserType } from 'playwright-core';
 import { launchOptions } from '../playwright/launch-options.js';
 
@@ -25,7 +26,11 @@ export async function launch(executable: string | undefined): Promise<Launched> 
     );
   }
   for (const gpu of [true, false]) {
-    const browser = await chromium.launch({ ...launchOptions({ gpu }), executablePath });
+    const browser = await chromium
+      .launch({ ...launchOptions({ gpu }), executablePath })
+      .catch((error: Error) => {
+        throw new Error(`${executablePath} did not start as a Chromium does. ${reasonOf(error)}`);
+      });
     const adapter = await adapterOf(browser).catch(() => null);
     // Under the flags for a GPU, a software adapter is lost as soon as it presents a canvas.
     if (adapter && !(gpu && adapter.isSoftware)) return { browser, adapter: adapter.name };
@@ -34,6 +39,13 @@ export async function launch(executable: string | undefined): Promise<Launched> 
   throw new Error(
     `${executablePath} has no WebGPU adapter, not even in software. Use a recent Chromium.`,
   );
+}
+
+/** Playwright's message has its whole log. What helps is the browser's last complaint, as of a missing library. */
+function reasonOf({ message }: Error): string {
+  const lines = stripVTControlCharacters(message).split('\n');
+  const complaints = lines.flatMap((line) => /\[err\] (.*)/.exec(line)?.[1] ?? []);
+  return complaints.at(-1) ?? lines[0]!;
 }
 
 function findChromium(): BrowserType {

@@ -1,25 +1,29 @@
-// `gpu-ptr check`. The page loads under the sanitizer, so that misuse at the start is found too. Growth and
-// churn are measured afterwards, when pools reuse their memory again as they do in production.
+// `gpu-ptr check`. The sanitizer watches from before the page loads until the end. Meanwhile the page warms
+// up, and then growth and churn are measured in turn.
 
 import { writeFileSync } from 'node:fs';
-import { resolve } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
-import { pathToFileURL } from 'node:url';
 import type { Page } from 'playwright-core';
+import { printable } from '../core/errors.js';
 import { PageChecks } from '../playwright/page-checks.js';
 import { checkArguments, type CheckArguments } from './arguments.js';
 import { launch } from './browser.js';
 import { Results } from './results.js';
-import { print, printable, progress } from './terminal.js';
-
-type Step = (page: Page) => unknown;
+import { letFramesRun, loadStep, type Step } from './step.js';
+import { print, progress } from './terminal.js';
+import { hangs } from './watchdog.js';
 
 /** How long a page may take to get its device and submit something, as a large model does. */
 const MAX_START_MS = 30_000;
-/** Each of the three phases takes a third of the time, and this many runs unless memory drifts. */
-const RUNS_PER_PHASE = 10;
-/** How many more rounds an animation gets to give back what it has grown by. */
-const PATIENCE = 12;
+/** How long its script may run without a pause. This is less than Playwright's own timeouts. */
+const MAX_BUSY_MS = 20_000;
+
+/** Without a step, the time is this many runs: 2 to warm up, 8 for growth and 2 for churn. */
+const RUNS = 12;
+const TIMED_GROWTH = { warmUp: 0, runs: 4 };
+const TIMED_CHURN = { warmUp: 0, runs: 1 };
+/** For how many more runs it watches what has grown, to see whether that is given back. */
+const PATIENCE = 18;
 
 /** Gives the exit status. It throws for a wrong argument, and if no browser can be started. */
 export async function check(args: string[]): Promise<number> {
@@ -33,7 +37,13 @@ export async function check(args: string[]): Promise<number> {
     page.on('pageerror', (error) => results.addPageError(error));
     const gpu = await PageChecks.start(page);
     progress(`Opening ${options.url} on ${adapter}...`);
-    await runPhases(page, gpu, step, options, results);
+    const phases = runPhases(page, gpu, step, options, results);
+    if (await Promise.race([phases, hangs(page, MAX_BUSY_MS)])) {
+      // That makes each waiting call fail, and the checks then give what they have found.
+      await page.context().close();
+      await phases;
+      results.giveUp(HUNG);
+    }
     print(results.toText());
     if (options.json)
       writeFileSync(options.json, `${printable(JSON.stringify(results, null, 2))}\n`);
@@ -52,9 +62,10 @@ async function runPhases(
   results: Results,
 ): Promise<void> {
   const { url, seconds, ignore } = options;
-  const phaseMs = (1000 * seconds) / 3;
-  const step = (): unknown => (given ? given(page) : letFramesRun(page, phaseMs / RUNS_PER_PHASE));
-  const load = async (): Promise<void> => {
+  const step = (): unknown => (given ?? letFramesRun((1000 * seconds) / RUNS))(page);
+  /** Why finding nothing would mean nothing. */
+  let doubt: string | undefined;
+  const watch = async (): Promise<void> => {
     const response = await page.goto(url);
     if (response && !response.ok())
       throw new Error(`The server answered with status ${response.status()}.`);
@@ -63,18 +74,23 @@ async function runPhases(
     while (Date.now() < deadline && !(await gpu.hasStarted()) && results.pageErrors.length === 0)
       await delay(100);
     progress('Looking for misuse...');
-    const end = Date.now() + phaseMs;
+    const end = Date.now() + (given ? (1000 * seconds) / 3 : 0);
     for (let run = 0; run < 2 || Date.now() < end; run++) await step();
+    if (!(await gpu.hasStarted())) return void (doubt = IDLE);
+
+    progress('Looking for growth...');
+    const growth = given
+      ? gpu.checkGrowth(step, { ignore })
+      : gpu.checkGrowth(step, { ignore, ...TIMED_GROWTH }, PATIENCE);
+    if (!(await results.record('growth', growth))) return;
+    progress('Looking for churn...');
+    const { submitCount } = gpu;
+    const churn = gpu.checkChurn(step, { ignore, ...(!given && TIMED_CHURN) });
+    if (!(await results.record('churn', churn))) return;
+    if (gpu.submitCount === submitCount && results.pageErrors.length > 0) doubt = STOPPED;
   };
-  if (!(await results.record('misuse', gpu.sanitize(load, { ignore })))) return;
-  if (gpu.submitCount === 0) return results.giveUp(IDLE);
-  progress('Looking for growth...');
-  if (!(await results.record('growth', gpu.checkGrowth(step, { ignore }, given ? 0 : PATIENCE))))
-    return;
-  progress('Looking for churn...');
-  const { submitCount } = gpu;
-  if (!(await results.record('churn', gpu.checkChurn(step, { ignore })))) return;
-  if (gpu.submitCount === submitCount && results.pageErrors.length > 0) results.giveUp(STOPPED);
+  if ((await results.record('misuse', gpu.sanitize(watch, { ignore }))) && doubt)
+    results.giveUp(doubt);
 }
 
 const IDLE =
@@ -82,19 +98,4 @@ const IDLE =
 
 const STOPPED = 'The page threw an error, and has stopped submitting work.';
 
-/** Software may take longer than that for a frame, so it waits for a few as well. */
-async function letFramesRun(page: Page, ms: number): Promise<void> {
-  const frames = 'new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))';
-  // A page that hangs must not hang the command.
-  await Promise.all([delay(ms), page.waitForFunction(`${frames}.then(() => true)`)]);
-}
-
-async function loadStep(file: string): Promise<Step> {
-  const { default: step } = (await import(pathToFileURL(resolve(file)).href)) as {
-    default: unknown;
-  };
-  if (typeof step === 'function') return step as Step;
-  throw new Error(
-    `${JSON.stringify(file)} needs a function as its default export, which is given the page.`,
-  );
-}
+const HUNG = `The page hangs. It has not answered for ${MAX_BUSY_MS / 1000} seconds, as when its script never ends.`;

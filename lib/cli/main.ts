@@ -1,7 +1,7 @@
 #!/usr/bin/env node
+import { printable } from '../core/errors.js';
 import { setup } from '../node/setup.js';
 import { check } from './check.js';
-import { printable } from './terminal.js';
 
 const USAGE = `Usage: gpu-ptr check URL [options]
        gpu-ptr setup [--software]

@@ -2,6 +2,7 @@
 
 import { stripVTControlCharacters } from 'node:util';
 import { GpuPtrError, type ErrorCode } from '../core/errors.js';
+import { ADVICE } from '../testing/report/advice.js';
 
 /** The code by which each phase says that it has found something. */
 const CODES = { misuse: 'misuse', growth: 'leak', churn: 'churn' } satisfies Record<
@@ -10,6 +11,17 @@ const CODES = { misuse: 'misuse', growth: 'leak', churn: 'churn' } satisfies Rec
 >;
 type Phase = keyof typeof CODES;
 const PHASES = Object.keys(CODES) as Phase[];
+
+const IGNORE = 'If one is meant, give its label to --ignore.';
+/** What the command says in place of advice for those who call the checks themselves. */
+const COMMANDS_ADVICE: typeof ADVICE = {
+  ignoreLeak: IGNORE,
+  ignoreFinding: IGNORE,
+  ignoreUnseen: IGNORE,
+  runLonger: 'If they are meant, give their label to --ignore.',
+  launch: 'If it works in your own browser, name that with --browser FILE.',
+  workers: 'The command cannot see into a worker: call the checks of gpu-ptr/testing there.',
+};
 
 const MAX_PAGE_ERRORS = 5;
 
@@ -42,7 +54,7 @@ export class Results {
       if (isFinding) this.#found.set(phase, error);
       const problem = isFinding ? error.cause : (error ?? 'The step failed.');
       // Playwright colours its own messages.
-      if (problem) this.#problem = stripVTControlCharacters(messageOf(problem));
+      if (problem) this.#problem ??= reworded(stripVTControlCharacters(messageOf(problem)));
     }
     return this.#problem === null;
   }
@@ -63,7 +75,7 @@ export class Results {
     const verdictOf = (phase: Phase): string =>
       !this.#found.has(phase) ? 'not checked' : this.#found.get(phase) ? 'FOUND' : 'none';
     const paragraphs = [
-      ...PHASES.map((phase) => this.#found.get(phase)?.message),
+      ...PHASES.map((phase) => reworded(this.#found.get(phase)?.message ?? '')),
       this.pageErrors.map((message) => `The page threw ${JSON.stringify(message)}`).join('\n'),
       this.#problem !== null && `Could not check: ${this.#problem}`,
       PHASES.map((phase) => `${`${phase}:`.padEnd(8)}${verdictOf(phase)}`).join('\n'),
@@ -86,6 +98,13 @@ export class Results {
       pageErrors,
     } as object;
   }
+}
+
+function reworded(message: string): string {
+  return Object.entries(ADVICE).reduce(
+    (text, [name, advice]) => text.replace(advice, COMMANDS_ADVICE[name as keyof typeof ADVICE]),
+    message,
+  );
 }
 
 function messageOf(problem: unknown): string {

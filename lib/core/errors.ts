@@ -73,10 +73,20 @@ export class GpuPtrError extends Error {
   }
 }
 
-/** @internal A label as it stands in a message. JSON leaves some controls as they are, which a terminal obeys. */
+/** Control characters but for the line feed, and those that break a line or turn the direction of text. */
+const UNPRINTABLE = /[^\P{Cc}\n]|[\p{Bidi_Control}\u2028\u2029]/gu;
+
+/** @internal Spells out what a terminal or a page would obey. It does so as JSON does, so JSON stays JSON. */
+export function printable(text: string): string {
+  return text.replace(
+    UNPRINTABLE,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+}
+
+/** @internal A label as it stands in a message. */
 export function named(label: string): string {
-  const escaped = (control: string): string => `\\u00${control.charCodeAt(0).toString(16)}`;
-  return label ? JSON.stringify(label).replace(/[\x7f-\x9f]/g, escaped) : '(unlabelled)';
+  return label ? printable(JSON.stringify(label)) : '(unlabelled)';
 }
 
 /** @internal Throws, also where an expression is needed. */

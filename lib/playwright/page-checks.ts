@@ -14,6 +14,7 @@ import {
   verdictOf,
   type SanitizeOptions,
 } from '../testing/checks/sanitize.js';
+import { ADVICE } from '../testing/report/advice.js';
 import { churnError } from '../testing/report/finding-error.js';
 import { merged, Tally, withoutIgnored, type Sighting } from '../testing/sanitizer/tally.js';
 import { toHtml } from '../testing/report/html/page.js';
@@ -112,7 +113,11 @@ export class PageChecks {
   }
 
   async toHtml(): Promise<string> {
-    const allocations = counting(await this.#allocations(), {}).filter(isUnfreed);
+    const { page, documents } = this.#mirror;
+    const all = page.isClosed()
+      ? documents.flatMap((each) => each.allocations)
+      : await this.#allocations();
+    const allocations = counting(all, {}).filter(isUnfreed);
     const ledger = this.#whole;
     ledger.held.clear();
     for (const { owner, memory } of allocations) ledger.held.set(owner, memory);
@@ -171,24 +176,20 @@ export class PageChecks {
     const mirror = this.#mirror;
     const { pastDevices, health } = mirror;
     const [result, worker] = await this.#workers.during(check);
-    if (worker) fail('usage', `The worker ${worker} allocates GPU memory. ${ABOUT_WORKERS}`);
+    if (worker) fail('usage', `The worker ${worker} allocates GPU memory. ${ADVICE.workers}`);
     if (!this.#workers.reachesAll && mirror.documents.some((it) => it.hasOutsideWorker)) {
       fail('usage', UNREACHABLE_WORKER);
     }
-    assertNoLoss(health, mirror.health, ABOUT_FLAGS);
+    assertNoLoss(health, mirror.health, ADVICE.launch);
     const hadDevice =
       mirror.pastDevices > pastDevices || mirror.documents.some(({ hasDevice }) => hasDevice);
     return hadDevice ? result : fail('usage', whyNoDevice(mirror, this.#workers));
   }
 }
 
-const ABOUT_WORKERS =
-  'watchPage cannot see into a worker: call the checks of gpu-ptr/testing there.';
-
 const UNREACHABLE_WORKER =
   'The page has a shared or a service worker, and only Chromium can tell whether that allocates GPU ' +
   "memory. Use Chromium, or make the context with serviceWorkers: 'block'.";
-const ABOUT_FLAGS = 'Launch Chromium with launchOptions() from gpu-ptr/playwright.';
 
 function whyNoDevice({ page, documents }: PageMirror, { workers: [worker] }: WorkerProbes): string {
   if (documents.length === 0) {
@@ -199,8 +200,8 @@ function whyNoDevice({ page, documents }: PageMirror, { workers: [worker] }: Wor
     return `${start} It has no WebGPU, which needs https or localhost, and a browser that has it.`;
   }
   return worker
-    ? `${start} The worker ${worker.url()} may have made one. ${ABOUT_WORKERS}`
-    : `${start} Wait until the app has started. ${ABOUT_FLAGS}`;
+    ? `${start} The worker ${worker.url()} may have made one. ${ADVICE.workers}`
+    : `${start} Wait until the app has started. ${ADVICE.launch}`;
 }
 
 /** The agent's check is always strict, and ignores nothing. */

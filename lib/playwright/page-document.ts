@@ -85,8 +85,10 @@ export class PageDocument {
   }
 
   async #mapBuffer(buffer: AbandonedBuffer): Promise<AbandonedBuffer> {
-    const [stack, writtenAt] = [this.#mapper.map(buffer.stack), this.#mapper.map(buffer.writtenAt)];
-    return { ...buffer, stack: await stack, writtenAt: await writtenAt };
+    const stacks = [buffer.stack, buffer.firstWrittenAt, buffer.writtenAt];
+    const mapped = await Promise.all(stacks.map((each) => this.#mapper.map(each)));
+    const [stack = '', firstWrittenAt = '', writtenAt = ''] = mapped;
+    return { ...buffer, stack, firstWrittenAt, writtenAt };
   }
 
   async #mapSighting(sighting: Sighting): Promise<Sighting> {

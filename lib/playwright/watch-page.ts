@@ -55,7 +55,7 @@ export interface WatchedPage {
   checkChurn(step: () => unknown, options?: Omit<CheckChurnOptions, 'device'>): Promise<void>;
   /**
    * The memory report, as one self-contained page, for all the time since `watchPage`. It has what
-   * `sanitize` and `checkChurn` have found.
+   * `sanitize` and `checkChurn` have found. For a closed page it ends at the last check.
    */
   toHtml(): Promise<string>;
 }

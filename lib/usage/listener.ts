@@ -20,8 +20,8 @@ export interface UsageListener {
   writeBuffer(args: readonly unknown[]): void;
   writeTexture(args: readonly unknown[]): void;
   copyExternalImageToTexture(args: readonly unknown[]): void;
-  /** Comes just before a submit. An encoder from before observing began has no scope. */
-  submitting(scopes: readonly (UsageScope | undefined)[]): void;
+  /** Comes just before a submit, and gives what to add to it. An encoder from before observing has no scope. */
+  submitting(scopes: readonly (UsageScope | undefined)[]): GPUCommandBuffer[];
 }
 
 /** Is called just before a use of freed memory is refused. A record does not know its device. */

@@ -118,7 +118,7 @@ export function queueWrappers(tracker: UsageTracker): Wrappers {
         try {
           tracker.timeline?.flush();
           tracker.beforeUserSubmit?.();
-          tracker.listener?.submitting(scopes);
+          if (tracker.listener) all.push(...tracker.listener.submitting(scopes));
           const result = original.call(this, all as never);
           scopes.forEach((scope, at) => {
             tracker.timeline?.userSubmitted(scope?.journal ?? [], scope?.blindUntil ?? clock.now);

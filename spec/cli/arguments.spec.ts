@@ -12,6 +12,8 @@ afterAll(() => rmSync(cwd, { recursive: true }));
 test.each([
   [[], 'Give one address'],
   [['index.html'], 'Give one address'],
+  [['localhost:1234'], 'Write http://localhost:1234'],
+  [[PAGE, '--html', 'out', '--json', './out'], 'name the same file'],
   [[PAGE, '--seconds', 'soon'], '--seconds is "soon"'],
   [[PAGE, '--fast'], "Unknown option '--fast'"],
   [[PAGE, '--step', 'none.mjs'], 'There is no file "none.mjs"'],

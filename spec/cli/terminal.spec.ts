@@ -1,4 +1,4 @@
-import { printable } from '../../lib/cli/terminal.js';
+import { printable } from '../../lib/core/errors.js';
 
 test('what could drive a terminal is spelled out, and JSON keeps its meaning', () => {
   const label = 'a\x1b[2J\x9b\r\x7f\u202eé';

@@ -56,6 +56,8 @@ test('misuse in the first frame, growth and churn are each found with their line
   expect({ status, stdout }).toEqual({ status: 1, stdout: verdicts('FOUND', 'FOUND', 'FOUND') });
   expect(stdout).toContain('overwritten, 1 time: the texture "<img src=x>\\u001b[2J\\u009b"');
   for (const mark of ['overwritten', 'leak', 'churn']) expect(stdout).toContain(lineOf(mark));
+  expect(stdout).toContain('--ignore');
+  expect(stdout).not.toMatch(/ignoreLeak|`ignore`/);
 
   const at = (mark: string) => expect.stringContaining(lineOf(mark));
   expect(JSON.parse(read('out.json'))).toMatchObject({
@@ -84,12 +86,33 @@ test('with a step, churn alone fails only with --strict, and --ignore excuses a 
   expect(check('on-click&churn', ...args, '--strict').status).toBe(1);
 });
 
-test("a kept view of the canvas is misuse, on WebGPU's word", () => {
-  expect(check('kept-view')).toMatchObject({
-    status: 1,
-    stdout: expect.stringMatching(
-      /use-after-free, .* the texture .*WebGPU said "Destroyed texture/s,
+test("a kept view of the canvas is misuse, on WebGPU's word, with its lines", () => {
+  const { status, stdout } = check('kept-view');
+  expect(status).toBe(1);
+  expect(stdout).toMatch(
+    new RegExp(
+      `the canvas texture .*used at \\S*${lineOf('binds')}.*made at \\S*${lineOf('canvas')}.*"Destroyed texture`,
+      's',
     ),
+  );
+});
+
+test('misuse is found in the last phase too, and a step that throws is given its line', () => {
+  const { status, stdout } = check('late', '--step', `${FIXTURES}/late.mjs`, '--seconds', '0.001');
+  expect({ status, stdout }).toEqual({
+    status: 1,
+    stdout: verdicts('FOUND', 'none', 'not checked'),
+  });
+  expect(stdout).toMatch(new RegExp(`freed at \\S*${lineOf('late')}`));
+  expect(stdout).toMatch(
+    new RegExp(`failed at \\S*${markedLine('command/late.mjs', 'throws')}.*Enough`),
+  );
+});
+
+test('a browser that does not start gets one line', () => {
+  expect(run([addressOf(''), '--browser', process.execPath])).toMatchObject({
+    status: 2,
+    stderr: expect.stringMatching(/^Starting Chromium...\n.*did not start as a Chromium does.*\n$/),
   });
 });
 

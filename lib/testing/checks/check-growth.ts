@@ -1,18 +1,12 @@
 // Tells a cache from a leak. A cache stops growing, so memory is measured after a warm-up and after
 // each of two rounds, and only what rose in both is growth. While an engine's pool has spare buffers a
-// leak makes none, so the rounds go on for as long as each leaves more buffers behind unused.
+// leak makes none, so the rounds go on for as long as they leave more buffers behind unused.
 
 import { checkFunction, checkInteger } from '../../core/checks.js';
-import type { GpuPtrError } from '../../core/errors.js';
+import { GpuPtrError } from '../../core/errors.js';
 import { checkOptions } from '../../core/options.js';
 import { Check } from '../tracker/check.js';
-import {
-  bytesOf,
-  liveAllocation,
-  Memory,
-  OwnerRecord,
-  type LiveAllocation,
-} from '../tracker/ledger.js';
+import { bytesOf, OwnerRecord, type LiveAllocation } from '../tracker/ledger.js';
 import {
   checkTrackOptions,
   isIgnored,
@@ -20,14 +14,18 @@ import {
   type TrackOptions,
 } from '../tracker/options.js';
 import { leakError } from '../report/leak-error.js';
-import { describeAbandoned } from '../report/abandoned.js';
+import { ADVICE } from '../report/advice.js';
+import { describeAbandoned, pooledLines } from '../report/abandoned.js';
 import { counted } from '../report/summary.js';
 import { usersFrames } from '../stacks/frames.js';
 import { BuffersInUse, type AbandonedBuffer } from '../usage/buffers-in-use.js';
 import { listen, QueueRecord } from '../usage/events.js';
 import { UsageWatch } from '../usage/usage-watch.js';
+import { among, lastingGrowth } from './lasting-growth.js';
 
-const MAX_ROUNDS = 64;
+/** While buffers are being left behind, a slow step gets the fewer rounds and a quick one the more. */
+const [MIN_ROUNDS, MAX_ROUNDS] = [64, 256];
+const MAX_MS = 10_000;
 
 export interface CheckGrowthOptions extends TrackOptions {
   /** How many runs come first, in which caches may fill. 2 by default. */
@@ -41,14 +39,14 @@ export interface CheckGrowthOptions extends TrackOptions {
  * warm-up, the live count, the live bytes or the length of the vectors rose in each of two rounds. A
  * device that was not destroyed counts too. What an engine caches on first use passes.
  *
- * An engine's pool can hide a leak until it is empty. So while each round leaves more buffers behind
- * that no later run uses, it runs more rounds, and if that goes on for 64 it rejects.
+ * An engine's pool can hide a leak until it is empty. So while rounds leave more buffers behind that no
+ * later run uses, it runs more of them, until the pool runs out or the buffers are used again.
  *
  * It watches all devices unless it is given one, and sees every task and timer.
  * If `step` throws, that is the rejection.
  *
- * @throws `usage` or `range` for a wrong option. It rejects with `usage` where there is no WebGPU, and
- * with `device-lost` if a device was lost, after which a program allocates nothing.
+ * @throws `usage` or `range` for a wrong option. It rejects with `usage` where there is no WebGPU or if
+ * neither has happened after 64 to 256 rounds, and with `device-lost` if a device was lost, after which a program allocates nothing.
  * @example
  * ```ts
  * await checkGrowth(async () => {
@@ -86,10 +84,7 @@ export function checkGrowth(step: () => unknown, options: CheckGrowthOptions = {
 export interface Rounds {
   readonly warmUp: number;
   readonly runs: number;
-  /**
-   * For a step that only lets time pass: how many more rounds to wait for memory to fall again, if no
-   * more allocations are live than before. A render target may follow a canvas that is being resized.
-   */
+  /** For a step that only lets time pass: for how many more runs to watch what has risen. */
   readonly patience?: number;
 }
 
@@ -133,59 +128,61 @@ export async function findGrowth(
       abandoned: abandoned.filter(counts),
     };
   };
+  const deadline = performance.now() + MAX_MS;
   let [start, middle] = [await after(warmUp), await after(runs)];
   let firstGrowth: GpuPtrError | undefined;
+  let hasDrifted = false;
   for (let round = 2; ; round++) {
     const end = await after(runs);
     const recent = end.abandoned.filter(({ isRecent }) => isRecent);
-    const growth = growthOf(
-      [start, middle, end].map(({ allocations }) => allocations),
-      recent,
-      runs,
-    );
-    if (growth && end.allocations.length <= middle.allocations.length) {
-      if (await fallsAgain(end, patience, () => after(runs))) return undefined;
-    }
-    const drifts = end.abandoned.length > middle.abandoned.length;
+    const all = [start, middle, end].map(({ allocations }) => allocations);
+    let hasWaited = false as boolean;
+    const next = async (): Promise<LiveAllocation[]> => {
+      hasWaited = true;
+      return (await after(1)).allocations;
+    };
+    const samples = patience > 0 ? await lastingGrowth(all, patience, next) : all;
+    const growth = samples ? growthOf(samples, recent, runs, round > 2) : undefined;
+    const drifts = hasMoreAbandoned(end, middle);
     // A pool that ran out in the middle of a round hid a part of the growth, so one more round measures it.
-    if (firstGrowth || !drifts || (growth && round === 2)) return growth ?? firstGrowth;
+    if (firstGrowth || (growth && (round === 2 || !drifts || hasWaited)))
+      return growth ?? firstGrowth;
     firstGrowth = growth;
-    if (round >= MAX_ROUNDS && !growth) return driftError(recent, runs);
-    [start, middle] = [middle, end];
+    // In the round in which a pool first comes round, nothing is overdue yet.
+    if (!drifts && !hasDrifted) return undefined;
+    const isLast = round >= MAX_ROUNDS || (round >= MIN_ROUNDS && performance.now() > deadline);
+    if (isLast && drifts && !growth) return driftError(recent, round * runs);
+    hasDrifted = drifts;
+    [start, middle] = hasWaited ? [await after(runs), await after(runs)] : [middle, end];
   }
 }
 
-async function fallsAgain(
-  from: Sample,
-  rounds: number,
-  next: () => Promise<Sample>,
-): Promise<boolean> {
-  for (let round = 0, before = from; round < rounds; round++) {
-    const sample = await next();
-    if (bytesOf(sample.allocations) < bytesOf(before.allocations)) return true;
-    before = sample;
-  }
-  return false;
+/** Once a pool has come round, only the buffers that are overdue still tell of a leak. */
+function hasMoreAbandoned({ abandoned: now }: Sample, { abandoned: before }: Sample): boolean {
+  const overdue = (all: AbandonedBuffer[]): number => all.filter((each) => each.isOverdue).length;
+  return now.length > before.length || overdue(now) > overdue(before);
 }
 
+/** A leak from a pool and a long ring make the same calls, until the one runs out or the other comes round. */
 function driftError(abandoned: readonly AbandonedBuffer[], runs: number): GpuPtrError {
-  const leaks = abandoned.map((buffer) =>
-    liveAllocation(new OwnerRecord('raw', buffer.stack, []), new Memory(buffer)),
-  );
-  const context =
-    `For ${counted(MAX_ROUNDS * runs, 'run')} it has kept leaving buffers behind that no later run uses, ` +
-    `as a leak from a pool does. This is what ${counted(runs, 'run')} left. For a longer ring of buffers, raise \`runs\`.`;
-  return leakError(leaks, context, describeAbandoned(abandoned, leaks));
+  const paragraphs = [
+    `The check could not tell whether memory leaks. For ${counted(runs, 'run')} the step has kept leaving ` +
+      'buffers behind that no later run uses, as a leak from a large pool does, and a long ring of buffers too.',
+    describeAbandoned(abandoned, []),
+    ADVICE.runLonger,
+  ];
+  return new GpuPtrError('usage', paragraphs.filter(Boolean).join('\n\n'));
 }
 
 function growthOf(
-  samples: readonly LiveAllocation[][],
+  samples: readonly (readonly LiveAllocation[])[],
   abandoned: readonly AbandonedBuffer[],
   runs: number,
+  wasHidden: boolean,
 ): GpuPtrError | undefined {
   const [start = [], middle = [], end = []] = samples;
   // The smaller rise is the steady one, since a cache may have been filling in the other round.
-  const perRun = (size: (allocations: LiveAllocation[]) => number): number =>
+  const perRun = (size: (allocations: readonly LiveAllocation[]) => number): number =>
     Math.max(Math.min(size(middle) - size(start), size(end) - size(middle)), 0) / runs;
   // A vector's capacity rises too seldom to show in both rounds, but its length does not.
   const usedBytes = perRun((sample) => bytesOf(sample, (each) => each.usedBytes));
@@ -203,24 +200,17 @@ function growthOf(
     leaks,
     `It grows by ${counted(bytes, 'byte')} per run, in ${counted(count, 'allocation')}. ` +
       (leaks === ofFirstRound ? `This is what ${counted(runs, 'run')} left.` : ''),
-    describeAbandoned(abandoned, leaks),
+    pooledLines(abandoned, leaks, wasHidden),
   );
 }
 
 /** The vectors that kept their block between two samples, and filled more of it. */
-function longerVectors(before: LiveAllocation[], after: LiveAllocation[]): LiveAllocation[] {
+function longerVectors(
+  before: readonly LiveAllocation[],
+  after: readonly LiveAllocation[],
+): LiveAllocation[] {
   const used = new Map(before.map(({ memory, usedBytes }) => [memory, usedBytes]));
   return after
     .filter(({ memory, usedBytes }) => usedBytes > (used.get(memory) ?? Infinity))
     .map((vector) => ({ ...vector, owner: new OwnerRecord('vector', vector.owner.stack, []) }));
-}
-
-/** Makes a test of whether an allocation was there when `sample` was taken. */
-function among(sample: readonly LiveAllocation[]): (allocation: LiveAllocation) => boolean {
-  const seen = new Set(sample.flatMap(({ owner, memory }) => [owner, memory]));
-  // A stand-in owner is new at each measurement, and so is the memory of a batch or a pool.
-  return ({ owner, memory }) =>
-    owner.isStandIn
-      ? seen.has(memory)
-      : seen.has(owner) && (seen.has(memory) || ['policy', 'resource'].includes(owner.kind));
 }

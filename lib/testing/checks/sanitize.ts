@@ -1,10 +1,12 @@
 import { checkFunction } from '../../core/checks.js';
 import type { Finding } from '../../core/errors.js';
 import { checkOptions } from '../../core/options.js';
-import { misuseError, unseenError } from '../report/finding-error.js';
+import { misuseError, swallowedError, unseenError } from '../report/finding-error.js';
 import { Session } from '../sanitizer/session.js';
+import { SubmitReceipts } from '../sanitizer/submit-receipts.js';
 import { merged, Tally, withoutIgnored, type Sighting } from '../sanitizer/tally.js';
 import { checkTrackOptions, type TrackOptions } from '../tracker/options.js';
+import { listen } from '../usage/events.js';
 import { UsageWatch } from '../usage/usage-watch.js';
 import { showInReports } from './track-memory.js';
 
@@ -30,7 +32,7 @@ export interface SanitizeOptions {
  * older one binds.
  *
  * @throws `usage` for a wrong option. It rejects with `usage` where there is no WebGPU or where it could
- * not tell whether a write was misuse, and with `device-lost` if a device was lost.
+ * not tell whether a write or a submit was misuse, and with `device-lost` if a device was lost.
  * @example
  * ```ts
  * await sanitize(async () => {
@@ -49,19 +51,25 @@ export function sanitize<T>(body: () => T, options: SanitizeOptions = {}): Promi
     const session = new Session((sighting) => tally.add(sighting), {
       device: device === 'all' ? undefined : device,
     });
+    const receipts = new SubmitReceipts(device);
+    const stopReceipts = listen(receipts);
     const run = async (): Promise<Awaited<T>> => {
       try {
         return await body();
       } finally {
         await watch.errorsReported();
         session.end();
+        stopReceipts();
       }
     };
     const [outcome] = await Promise.allSettled([watch.check.during(run)]);
     watch.end();
     const sightings = merged(withoutIgnored(tally.list(), ignore));
     showInReports(sightings);
-    return verdictOf<Awaited<T>>(sightings, outcome);
+    const swallowedAt = await receipts.end();
+    const result = verdictOf<Awaited<T>>(sightings, outcome);
+    if (swallowedAt !== undefined) throw swallowedError(swallowedAt);
+    return result;
   })();
 }
 

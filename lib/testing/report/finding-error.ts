@@ -1,9 +1,11 @@
 // Findings as text. Each reads as one of AddressSanitizer's does: what happened to which resource, the
 // place of each event in its story, and the usual remedy.
 
-import { GpuPtrError, type Finding } from '../../core/errors.js';
+import { GpuPtrError, named, type Finding } from '../../core/errors.js';
+import { CANVAS_TEXTURE } from '../sanitizer/refusals.js';
 import { findingOf, stacksOf, storyOf, type Sighting } from '../sanitizer/tally.js';
 import { engineFrameOf, placeOf, usersFrames, USERS_FRAMES_SHOWN } from '../stacks/frames.js';
+import { ADVICE } from './advice.js';
 import { counted, labelList } from './summary.js';
 
 const MAX_STORIES = 10;
@@ -30,6 +32,9 @@ export const REMEDIES: Record<Finding['kind'], string> = {
   uninitialized: 'Write all of it first, read only what was written, or let it be zeroed.',
   churn: 'Make each once and keep it, or take it from a pool or a cache.',
 };
+
+const ABOUT_CANVAS =
+  "A canvas's texture lasts for one frame. Call getCurrentTexture(), and make its view, in each.\n";
 
 /** The sightings that tell one story, whatever their labels. */
 export interface Story {
@@ -93,9 +98,20 @@ export function unseenError(sightings: readonly Sighting[]): GpuPtrError | undef
     'The check could not see what a command uses: its bind group, layout, bundle or encoder is older ' +
       'than the check. So it cannot tell whether this is misuse.',
     describe(story),
-    'Make those inside the check, or name the resource in the `ignore` option.',
+    ADVICE.ignoreUnseen,
   ];
   return new GpuPtrError('usage', paragraphs.join('\n\n'));
+}
+
+/** The error of a check that could not hear why WebGPU refused the submit with this stack. */
+export function swallowedError(stack: string): GpuPtrError {
+  const lines = [
+    'WebGPU refused a submit, and an error scope that outlasts the check has the reason. So the check ' +
+      'cannot tell whether it was a use after free.',
+    ...describeEvent('submitted', stack),
+    'Push and pop error scopes inside the check.',
+  ];
+  return new GpuPtrError('usage', lines.join('\n'));
 }
 
 function findingError(
@@ -112,7 +128,8 @@ function findingError(
     stories.length > MAX_STORIES &&
       `  ...and ${counted(stories.length - MAX_STORIES, 'more place')}.`,
     [...kinds].map((kind) => `${REMEDIES[kind]}\n`).join('') +
-      'If one is meant, name it in the `ignore` option.',
+      (sightings.some(({ resource }) => resource === CANVAS_TEXTURE) ? ABOUT_CANVAS : '') +
+      ADVICE.ignoreFinding,
   ];
   const message = paragraphs.filter(Boolean).join('\n\n');
   const error = new GpuPtrError(code, message, { ...options, findings: sightings.map(findingOf) });
@@ -130,7 +147,7 @@ function describe({ first, count, labels, events }: Story): string {
   return [
     `  ${kind === 'unseen' ? '' : `${kind}, `}${counted(count, 'time')}: ${subject}`,
     ...events.flatMap(([event, stack]) => describeEvent(event, stack)),
-    ...(cause ? [`    WebGPU said ${JSON.stringify(cause.split('\n')[0])}`] : []),
+    ...(cause ? [`    WebGPU said ${named(cause.split('\n')[0]!)}`] : []),
   ].join('\n');
 }
 

@@ -1,7 +1,9 @@
 import { BufferUsage } from '../../core/buffer-usage.js';
 import { GpuPtrError, type Leak } from '../../core/errors.js';
 import { leakOf, type OwnerKind, type LiveAllocation, type Ledger } from '../tracker/ledger.js';
-import { placeOf, USERS_FRAMES_SHOWN } from '../stacks/frames.js';
+import { placeOf, usersFrames, USERS_FRAMES_SHOWN } from '../stacks/frames.js';
+import type { PooledLines } from './abandoned.js';
+import { ADVICE } from './advice.js';
 import { counted, formatBytes, summarize, type Group } from './summary.js';
 
 const MAX_GROUPS = 10;
@@ -32,24 +34,30 @@ export function assertNoLeaks(ledger: Ledger, context?: string): void {
   if (leaks.length > 0) throw leakError(leaks, context);
 }
 
-/** The report of one leak or more. `more` is a paragraph to put after them. */
-export function leakError(leaks: readonly LiveAllocation[], context = '', more = ''): GpuPtrError {
+/** The report of one leak or more. */
+export function leakError(
+  leaks: readonly LiveAllocation[],
+  context = '',
+  pooled?: PooledLines,
+): GpuPtrError {
   const { count, byteLength, kinds, groups } = summarize(leaks);
   const hidden = groups.slice(MAX_GROUPS);
   const hiddenCount = hidden.reduce((sum, group) => sum + group.count, 0);
   const paragraphs = [
     `${counted(count, 'leak')}, ${formatBytes(byteLength)} of GPU memory. ${context}`.trim(),
+    pooled?.blamed && pooled.paragraph,
+    pooled?.blamed && 'The pool made more buffers for these lines, which may well be right:',
     ...groups.slice(0, MAX_GROUPS).map(describe),
     hidden[0] &&
       `  ...and ${counted(hiddenCount, 'leak')} on ${counted(hidden.length, 'more line')}.`,
-    more,
-    [...kinds].map((kind) => `${REMEDIES[kind]}\n`).join('') +
-      'If one is meant to live on, pass it to ignoreLeak(), or name it in the `ignore` option.',
+    !pooled?.blamed && pooled?.paragraph,
+    [...kinds].map((kind) => `${REMEDIES[kind]}\n`).join('') + ADVICE.ignoreLeak,
   ];
   const message = paragraphs.filter(Boolean).join('\n\n');
   const error = new GpuPtrError('leak', message, { leaks: leaks.map(leakOf) });
   // Runners quote the source at the top of an error's stack, which should be the largest leak.
-  error.stack = [`${error.name}: ${message}`, ...groups[0]!.frames.slice(0, 1)].join('\n');
+  const frames = pooled?.blamed ? usersFrames(pooled.blamed) : groups[0]!.frames;
+  error.stack = [`${error.name}: ${message}`, ...frames.slice(0, 1)].join('\n');
   return error;
 }
 

@@ -8,12 +8,15 @@ import { useListeners, writeClock } from '../usage/events.js';
 import type { Contents, QueueRecord, RangeUse, UseListener } from '../usage/events.js';
 import type { ResourceRecord } from '../usage/resources.js';
 import { followMapping } from './mapped-contents.js';
-import { useAfterFreeIn } from './refusals.js';
+import { CANVAS_TEXTURE, useAfterFreeIn } from './refusals.js';
 import type { Sanitizer } from './sanitizer.js';
+import type { Sighting } from './tally.js';
 import { MAX_WAITING_BYTES } from './write-history.js';
 
 export class RawCalls implements UseListener {
   readonly #sanitizer: Sanitizer;
+  /** The latest use of a canvas's texture that may have expired. Only WebGPU's error makes it a finding. */
+  #lateCanvasUse: Pick<Sighting, 'resource' | 'label' | 'stacks'> | null = null;
 
   constructor(sanitizer: Sanitizer) {
     this.#sanitizer = sanitizer;
@@ -40,6 +43,10 @@ export class RawCalls implements UseListener {
 
   bound(queue: QueueRecord, scope: UsageScope, { resource, start, end, mode }: RangeUse): void {
     const shadow = this.#sanitizer.shadowOf(resource);
+    if (resource.mayHaveExpired) {
+      const stacks = { used: currentCall.stack(), made: resource.madeAt };
+      this.#lateCanvasUse = { resource: CANVAS_TEXTURE, label: resource.label, stacks };
+    }
     if (shadow.unwritten && mode !== READ) shadow.unmark('unwritten', start, end);
     this.#sanitizer.use(queue, scope, shadow, start, end);
   }
@@ -77,6 +84,9 @@ export class RawCalls implements UseListener {
   refused(queue: QueueRecord, message: string): void {
     const sighting = useAfterFreeIn(message, currentCall.stack());
     if (!sighting) return;
+    const canvas = this.#lateCanvasUse;
+    if (sighting.resource === 'texture' && sighting.label === canvas?.label)
+      Object.assign(sighting, canvas);
     // Dawn in Node refuses a write before the tracker has told of it.
     void Promise.resolve().then(() => {
       if (!this.#sanitizer.explained.has(sighting.label)) this.#sanitizer.report(sighting, queue);

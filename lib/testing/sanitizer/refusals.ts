@@ -4,6 +4,8 @@
 import { isUsers, libraryFolder } from '../stacks/frames.js';
 import type { Sighting } from './tally.js';
 
+export const CANVAS_TEXTURE = 'canvas texture';
+
 /** How Dawn and wgpu name an object: as `[Buffer "name"]`, or as `Buffer with 'name' label`. */
 const OBJECT =
   /\b(Buffer|Texture|QuerySet|ExternalTexture)(?: "(.*?)"\]| with '(.*?)' label| \(unlabeled|\])/s;

@@ -1,5 +1,6 @@
 // An engine's pool hides a leak: while the pool has spare buffers, the leak creates none. But each run
-// of a leaking step leaves behind a buffer that no later run touches, and this finds those.
+// of a leaking step leaves behind a buffer that no later run touches, and this finds those. A pool that
+// hands out its oldest buffer first leaves all behind for a while, so it also learns how long that is.
 
 import type { Leak } from '../../core/errors.js';
 import { READ } from '../../usage/tracked.js';
@@ -13,6 +14,9 @@ import type { ResourceRecord } from './resources.js';
 export interface AbandonedBuffer extends Leak {
   /** Where it was last written, or the empty string. `stack` is where it was made. */
   readonly writtenAt: string;
+  readonly firstWrittenAt: string;
+  /** Whether it has been idle for longer than any buffer that was then used again. */
+  readonly isOverdue: boolean;
   /** Whether the round before the latest used it. */
   readonly isRecent: boolean;
 }
@@ -20,6 +24,7 @@ export interface AbandonedBuffer extends Leak {
 interface LastUse {
   readonly queue: QueueRecord;
   round: number;
+  firstWrittenAt: string | null;
   writtenAt: string;
 }
 
@@ -27,6 +32,8 @@ export class BuffersInUse implements UseListener {
   readonly #buffers = new Map<ResourceRecord, LastUse>();
   #budget = new StackBudget();
   #round = 0;
+  /** The most rounds that have come between two uses of a buffer. */
+  #longestGap = 0;
 
   /** Without `counts`, every raw buffer does. */
   constructor(
@@ -54,6 +61,8 @@ export class BuffersInUse implements UseListener {
         usage,
         stack,
         writtenAt: last.writtenAt,
+        firstWrittenAt: last.firstWrittenAt ?? '',
+        isOverdue: round - last.round > this.#longestGap,
         isRecent,
       };
     });
@@ -79,8 +88,15 @@ export class BuffersInUse implements UseListener {
     if (resource.kind !== 'buffer' || resource.destroyedAt !== null) return;
     let last = this.#buffers.get(resource);
     if (!last && !this.counts(queue, resource)) return;
-    if (!last) this.#buffers.set(resource, (last = { queue, round: 0, writtenAt: '' }));
+    if (!last)
+      this.#buffers.set(
+        resource,
+        (last = { queue, round: this.#round, firstWrittenAt: null, writtenAt: '' }),
+      );
+    this.#longestGap = Math.max(this.#longestGap, this.#round - last.round - 1);
     last.round = this.#round;
-    if (writes) last.writtenAt = this.#budget.take();
+    if (!writes) return;
+    last.writtenAt = this.#budget.take();
+    last.firstWrittenAt ??= last.writtenAt;
   }
 }

@@ -90,9 +90,11 @@ export class DeviceListener implements UsageListener {
     if (this.#isWanted) copyExternalImageToTexture(this.#queue, args);
   }
 
-  submitting(scopes: readonly (UsageScope | undefined)[]): void {
+  submitting(scopes: readonly (UsageScope | undefined)[]): GPUCommandBuffer[] {
+    const appended: GPUCommandBuffer[] = [];
     currentCall.begin(this.submitting);
-    for (const listener of useListeners) listener.submitting?.(this.#queue, scopes);
+    for (const listener of useListeners) listener.submitting?.(this.#queue, scopes, appended);
+    return appended;
   }
 
   get #isWanted(): boolean {

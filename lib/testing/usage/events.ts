@@ -81,7 +81,12 @@ export interface UseListener {
     end: number,
     contents: Contents,
   ): void;
-  submitting?(queue: QueueRecord, scopes: readonly (UsageScope | undefined)[]): void;
+  /** What it adds to `appended` is submitted too. */
+  submitting?(
+    queue: QueueRecord,
+    scopes: readonly (UsageScope | undefined)[],
+    appended: GPUCommandBuffer[],
+  ): void;
   /** WebGPU has reported a validation error. */
   refused?(queue: QueueRecord, message: string): void;
 }

@@ -19,6 +19,8 @@ export class ResourceRecord {
   /** Whether it was made while its device was watched, so that every group that binds it is known. */
   isNew = false;
   madeAt = '';
+  /** For a canvas's texture, whether the task that got it has ended. WebGPU does not say when it expires. */
+  mayHaveExpired = false;
   destroyedAt: string | null = null;
   /** These two belong to the sanitizer and to drawing.ts. A draw would spend most of its time looking them up. */
   shadow: { readonly history: object | null } | null = null;

@@ -4,7 +4,7 @@
 import { DeviceState } from '../../device/device-state.js';
 import { captureError, ignore } from '../../device/error-scopes.js';
 import { patch, type Method } from '../../device/patch.js';
-import { CREATORS } from '../../usage/observe-objects.js';
+import { CREATORS, observeViews } from '../../usage/observe-objects.js';
 import { currentCall } from '../stacks/current-call.js';
 import { Check } from '../tracker/check.js';
 import { webGpuClasses } from '../tracker/device-methods.js';
@@ -97,6 +97,7 @@ export class UsageWatch {
     for (const Class of [classes.GPUBuffer, classes.GPUTexture, classes.GPUQuerySet]) {
       wrap(Class, 'destroy', tellingDestroy);
     }
+    if (classes.GPUCanvasContext) wrap(classes.GPUCanvasContext, 'getCurrentTexture', notingCanvas);
     if (!this.#watchesEveryDevice) return;
     for (const name of FIRST_CALLS)
       wrap(classes.GPUDevice, name, (original) => this.#finding(name, original));
@@ -128,6 +129,19 @@ export class UsageWatch {
       if (!queue.isInOwnCall) queueWrites[name](queue, args);
     };
   }
+}
+
+function notingCanvas(original: Method): Method {
+  return function getCurrentTexture(...args) {
+    const texture = original.apply(this, args) as GPUTexture;
+    const resource = recordOfRaw(texture);
+    if (resource.madeAt) return texture;
+    observeViews(texture);
+    currentCall.begin(getCurrentTexture);
+    resource.madeAt = currentCall.stack();
+    setTimeout(() => (resource.mayHaveExpired = true));
+    return texture;
+  };
 }
 
 function tellingDestroy(original: Method): Method {

@@ -1,8 +1,6 @@
 import { BufferUsage, DeviceVector, makeUnique, PoolResource, UniqueDevicePtr } from 'gpu-ptr';
 import { installGpu, openDevice } from 'gpu-ptr/node';
 import { checkGrowth, checkLeaks, trackMemory } from 'gpu-ptr/testing';
-import { findGrowth } from '../../../lib/testing/checks/check-growth.js';
-import { liveAllocation, Memory, OwnerRecord } from '../../../lib/testing/tracker/ledger.js';
 import { node } from '../../support/child.js';
 import { device, failure } from '../../support/device.js';
 import { macrotask } from '../../support/gc.js';
@@ -37,27 +35,6 @@ describe('checkGrowth', () => {
       checkGrowth(numbered((run) => runs.includes(run) && rawBuffer(16))),
     ).resolves.toBeUndefined(),
   );
-
-  test.each([
-    ['passes a target that swells and shrinks again', [1, 2, 3, 4, 3], undefined],
-    ['reports one that only swells', [1, 2, 3, 4, 5, 6], 'leak'],
-  ])("with the command's patience, %s", async (_, sizes, code) => {
-    const measure = () => {
-      const target = new Memory({
-        kind: 'texture',
-        label: '',
-        byteLength: sizes.shift(),
-        usage: 0,
-        stack: '',
-      });
-      return {
-        allocations: [liveAllocation(new OwnerRecord('raw', '', []), target)],
-        abandoned: [],
-      };
-    };
-    const growth = await findGrowth(() => {}, { warmUp: 0, runs: 1, patience: 3 }, measure);
-    expect([growth?.code, sizes]).toEqual([code, []]);
-  });
 
   test('passes what each run keeps until the next, and a pool', async () => {
     using pool = new PoolResource(device);

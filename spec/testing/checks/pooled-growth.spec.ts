@@ -27,6 +27,7 @@ test.each([
   [0, 'pop'],
   [40, 'pop'],
   [14, 'shift'],
+  [100, 'shift'],
 ] as const)(
   'a leak from a pool with %i to spare that it takes by %s is found, with its line',
   async (spare, order) => {
@@ -34,20 +35,27 @@ test.each([
     const error = await checkGrowth(() => pool.step(true)).catch((is) => is);
     expect(error).toEqual(failure('leak', 'It grows by 16 bytes per run'));
     expect(lastWrittenIn(error)).toBe('leaks');
+    // Where the pool hid the leak at first, that line comes before the one that made the buffers.
+    expect(/(last written|made) at/.exec(error.message)[1]).toBe(spare ? 'last written' : 'made');
   },
 );
 
-test('a pool that outlasts every round does not make the leak pass', async () => {
-  const pool = enginePool(100, 'pop');
+test('a pool that outlasts every round makes the check say that it cannot tell', async () => {
+  const pool = enginePool(300, 'pop');
   const error = await checkGrowth(() => pool.step(true), { runs: 1 }).catch((is) => is);
-  expect(error).toEqual(failure('leak', 'For 64 runs it has kept leaving buffers behind'));
+  expect(error).toEqual(failure('usage', /could not tell.*leaving buffers behind/));
   expect(lastWrittenIn(error)).toBe('leaks');
 });
 
 test('a correct step takes no more runs, and one that goes round a ring ends with the ring', async () => {
   const [stack, ring] = [enginePool(40, 'pop'), enginePool(40, 'shift')];
   for (const pool of [stack, ring]) await checkGrowth(() => pool.step(false));
-  expect([stack.runs(), ring.runs()]).toEqual([10, 2 + 6 * 4]);
+  expect([stack.runs(), ring.runs()]).toEqual([10, 2 + 7 * 4]);
+});
+
+test('a ring that takes more than 64 rounds passes too', async () => {
+  const ring = enginePool(140, 'shift');
+  await expect(checkGrowth(() => ring.step(false), { runs: 1 })).resolves.toBeUndefined();
 });
 
 test('buffers that are excused or destroyed are not left behind', async () => {

@@ -2,6 +2,7 @@ import { makeUnique } from 'gpu-ptr';
 import { checkChurn, sanitize, trackMemory } from 'gpu-ptr/testing';
 import { script } from '../../support/child.js';
 import { device, failure } from '../../support/device.js';
+import { adder } from '../../support/drawing.js';
 import { macrotask } from '../../support/gc.js';
 import { submit } from '../../support/shaders.js';
 import { enginesDevice, findingsOf, rawBuffer, rawTexture } from '../findings.js';
@@ -41,6 +42,29 @@ test('its report tells each story once, with the labels, the lines and the remed
     { label: 'b', count: 1 },
   ]);
   expect(Object.keys(error)).not.toContain('findings');
+});
+
+test('a label cannot turn the direction of a report or drive a terminal', async () => {
+  using tracker = trackMemory({ device });
+  const { message } = await sanitize(() => overwrite('a\u202e\x1b[2J')).catch((is) => is);
+  for (const report of [message, tracker.toHtml()]) {
+    expect(report).toContain('a\\u202e\\u001b[2J');
+    expect(report).not.toMatch(/[^\P{Cc}\n]|\p{Bidi_Control}/u);
+  }
+});
+
+test('it says so if an error scope from outside swallows why a submit was refused', async () => {
+  using other = await enginesDevice();
+  const [live, dead] = [rawBuffer('live', 4, other), rawBuffer('dead', 4, other)];
+  const { group, run } = adder(other);
+  const sum = { buffer: rawBuffer('sum', 4, other) };
+  const [right, wrong] = [live, dead].map((buffer) => group({ buffer }, sum));
+  const adding = (older) => sanitize(() => submit(other, (encoder) => run(encoder, older)));
+  dead.destroy();
+  other.pushErrorScope('validation');
+  await adding(right);
+  await expect(adding(wrong)).rejects.toEqual(failure('usage', /error scope.*submitted at /s));
+  expect((await other.popErrorScope()).message).toContain('destroyed');
 });
 
 test('ignore takes labels, patterns, frames and a function of the finding', async () => {

@@ -1,12 +1,14 @@
 // Users' text on its way into the page: labels, paths and function names stay text, and stay short.
 
+import { printable } from '../../../core/errors.js';
+
 const MAX_LISTED = 3;
 
 /** `text` as the content of an element, which is the only place for it. Its middle may be cut out. */
 export function asText(text: string, maxLength: number): string {
   const half = maxLength >> 1;
   const cut = text.length > maxLength ? `${text.slice(0, half)}…${text.slice(-half)}` : text;
-  return cut.replace(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`);
+  return printable(cut).replace(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`);
 }
 
 export function labelText(label: string): string {
