@@ -5,6 +5,7 @@
 
 import { BufferUsage } from '../../core/buffer-usage.js';
 import { DeviceState } from '../../device/device-state.js';
+import { MADE_BY_LIBRARY } from '../../lifetime/gpu-resource.js';
 import { SEES_ALL, type UsageScope } from '../../usage/usage-scope.js';
 import { currentCall, StackBudget } from '../stacks/current-call.js';
 import type { QueueRecord, RangeUse, UseListener } from '../usage/events.js';
@@ -56,7 +57,8 @@ export class SubmitReceipts implements UseListener {
       const { buffer, stacks } = this.#sheetOf(queue, raw);
       const encoder = raw.createCommandEncoder();
       encoder.clearBuffer(buffer, 4 * stacks.length, 4);
-      stacks.push(stack);
+      // A frame's submits repeat, and equal strings need be kept only once.
+      stacks.push(stacks.find((other) => other === stack) ?? stack);
       appended.push(encoder.finish());
     });
   }
@@ -72,7 +74,13 @@ export class SubmitReceipts implements UseListener {
     if (this.#sheets.get(queue)?.stacks.length === WORDS) this.#collect(queue);
     if (!this.#sheets.has(queue)) {
       const usage = BufferUsage.MAP_READ | BufferUsage.COPY_DST;
-      const buffer = device.createBuffer({ label: 'gpu-ptr receipts', size: 4 * WORDS, usage });
+      const descriptor = {
+        label: 'gpu-ptr receipts',
+        size: 4 * WORDS,
+        usage,
+        [MADE_BY_LIBRARY]: true,
+      };
+      const buffer = device.createBuffer(descriptor);
       device.queue.writeBuffer(buffer, 0, new Uint32Array(WORDS).fill(1));
       this.#sheets.set(queue, { buffer, stacks: [] });
     }

@@ -141,12 +141,12 @@ test("a tracker's report has the findings, the churn and what was never used, as
   expect(page).not.toContain('<script');
 });
 
-test('its memory is the same after 10,000 frames as after 2,000, with a finding in each', () => {
+test('its memory is the same after 10,000 frames as after 5,000, with a finding in each', () => {
   const { grownBytes, counts } = JSON.parse(
     script('--expose-gc', 'spec/testing/fixtures/long-run.mts'),
   );
   // The first could be a placeholder that is filled late.
   expect(counts).toEqual([9999]);
   // One record or stack that stayed from each frame would be more than this.
-  expect(grownBytes).toBeLessThan(8000 * 100);
+  expect(grownBytes).toBeLessThan(5000 * 150);
 });
