@@ -76,7 +76,7 @@ export class Overwrites {
     if (this.#reportedCalls.has(call) || !history.isStillLost(loss)) return false;
     const { write, command, start, end } = loss;
     if (!loss.isProven) {
-      if (loss.wasDelivered || command.selection || write.epoch !== command.epoch) return false;
+      if (loss.wasDelivered || loss.isAppended || write.epoch !== command.epoch) return false;
       const filledLate = (shadow.filledLate ??= new RangeMap());
       const isRepeat = filledLate.within(start, end).some(({ value }) => value !== call);
       filledLate.set(start, end, call);

@@ -46,6 +46,8 @@ export interface Loss<Work> {
   /** Whether another encoder has got the bytes, so that this one may have been recorded ahead for the next. */
   readonly wasDelivered: boolean;
   isProven: boolean;
+  /** Whether a later draw picks other vertices there, which the new bytes may have been for. */
+  isAppended: boolean;
 }
 
 export interface Replaced<Work> {
@@ -85,7 +87,7 @@ export class WriteHistory<Work extends { readonly isOpen: boolean }> {
   addCommand(command: Command<Work>): void {
     this.#commands.push(command);
     if (this.#unproven.length === 0) return;
-    this.#unproven = this.#unproven.filter((loss) => !(loss.isProven ||= proves(command, loss)));
+    this.#unproven = this.#unproven.filter((loss) => (weigh(loss, command), !loss.isProven));
   }
 
   addWrite(write: Write): Replaced<Work> | null {
@@ -162,7 +164,7 @@ export class WriteHistory<Work extends { readonly isOpen: boolean }> {
     // The command has lost these bytes, and cannot lose them again.
     this.#claims!.delete(start, end);
     const wasDelivered = claim.write.turn !== this.turn;
-    const loss = { ...claim, start, end, wasDelivered, isProven: false };
+    const loss = { ...claim, start, end, wasDelivered, isProven: false, isAppended: false };
     this.#unproven.push(loss);
     return loss;
   }
@@ -172,12 +174,13 @@ function isOpen({ work }: Command<{ readonly isOpen: boolean }>): boolean {
   return work.isOpen;
 }
 
-/** Whether a later command uses the bytes that an earlier one has lost, so that each was to get its own. */
-function proves<Work>(later: Command<Work>, loss: Loss<Work>): boolean {
+/** If a later command uses the bytes that an earlier one has lost, each was to get its own. */
+function weigh<Work>(loss: Loss<Work>, later: Command<Work>): void {
   const { command, start, end, wasDelivered } = loss;
-  if (later.end <= start || end <= later.start) return false;
-  if (wasDelivered && later.work !== command.work) return false;
-  return !later.selection || !command.selection || !areApart(later.selection, command.selection);
+  if (later.end <= start || end <= later.start) return;
+  if (later.selection && command.selection && areApart(later.selection, command.selection))
+    loss.isAppended = true;
+  else loss.isProven = !wasDelivered || later.work === command.work;
 }
 
 /** A batcher appends to one buffer, and each of its draws picks other vertices. */
