@@ -17,7 +17,7 @@ export function letFramesRun(ms: number): Step {
 /** What the step throws gets the file's name, and the line if the error has one. */
 export async function loadStep(file: string): Promise<Step> {
   const blame = (error: unknown): never => {
-    const { message = String(error), stack = '' } = error instanceof Error ? error : ({} as Error);
+    const { message, stack = '' } = error instanceof Error ? error : { message: String(error) };
     const [frame] = usersFrames(stack.slice(stack.indexOf(message) + message.length));
     throw new Error(`The step failed at ${frame ? placeOf(frame) : file}: ${message}`);
   };

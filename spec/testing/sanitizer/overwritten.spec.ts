@@ -166,6 +166,23 @@ describe.each(['inside', 'before'])('with a pipeline that is made %s the check',
   };
   beforeEach(unobserved);
 
+  test('vertices that each frame replaces after their indexed draw are found', async () => {
+    const older = when === 'before' && pipelineOf('vertex');
+    const findings = await inScene(({ row, buffer }) => {
+      for (let frame = 0; frame < 2; frame++) {
+        write(buffer, 1);
+        row.frame((pass) => {
+          pass.setPipeline(older || pipelineOf('vertex'));
+          pass.setVertexBuffer(0, buffer);
+          pass.setIndexBuffer(rawBuffer(), 'uint32');
+          pass.drawIndexed(3);
+          write(buffer, 2);
+        });
+      }
+    });
+    expect(findings).toMatchObject([{ kind: 'overwritten', count: 1 }]);
+  });
+
   test.each<[string, any, string?]>([
     ['firstVertex', (pass, at) => pass.draw(3, 1, at)],
     ['firstInstance', (pass, at) => pass.draw(3, 3, 0, at), 'instance'],
