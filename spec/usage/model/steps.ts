@@ -56,10 +56,9 @@ function operation(world: World, pick: Pick, input: Cell, output: Cell) {
     },
     {
       read: input,
-      bound: input,
       call: (policy) =>
         dispatch(device, kernels.plain.pipeline, [input.pointer, output.pointer], 1, policy),
-      effect: () => world.runKernel(input, output, true),
+      effect: () => world.runKernel(input, output),
     },
   ]);
 }
@@ -83,7 +82,7 @@ function runGroup(world: World, encoder: Encoder, group: Group, pick: Pick) {
         .filter(reachable)
         .flatMap(({ words }) => words)
         .find((word) => word.loss)?.loss;
-    world.runKernel(read, output, false);
+    world.runKernel(read, output);
     if (loss) output.suspect(loss);
   });
 }
@@ -143,12 +142,11 @@ export const STEPS: Record<string, (world: World, pick: Pick) => unknown> = {
     const encoder = pick([undefined, pick(world.encoders)]);
     const [input, output] = pair(world, pick, encoder);
     if (!input) return;
-    const { read, bound, call, effect } = operation(world, pick, input, output);
+    const { read, call, effect } = operation(world, pick, input, output);
     const isRefused = !encoder && [read ?? output, output].some(isPending);
     if (!attempt(isRefused && 'usage', () => withPolicy(world, encoder, call))) return;
     if (!encoder) return effect();
     encoder.use(read, output);
-    encoder.use(null, bound);
     encoder.effects.push(effect);
   },
 
@@ -156,7 +154,7 @@ export const STEPS: Record<string, (world: World, pick: Pick) => unknown> = {
     const [input, output] = pair(world, pick, new Work());
     if (!input) return;
     const { device } = world;
-    const { bound, call, effect } = operation(world, pick, input, output);
+    const { call, effect } = operation(world, pick, input, output);
     const isOutOfMemory = pick([false, true]);
     world.flush();
     {
@@ -171,9 +169,7 @@ export const STEPS: Record<string, (world: World, pick: Pick) => unknown> = {
     effect();
     const loss = { isReported: false };
     world.losses.push(loss);
-    for (const cell of bound ? [bound, output] : [output]) {
-      cell.write(cell.words.slice(0, 2).map(({ value }) => ({ value, loss })));
-    }
+    output.write(output.words.slice(0, 2).map(({ value }) => ({ value, loss })));
   },
 
   writeBuffer(world, pick) {

@@ -121,8 +121,8 @@ export class World {
     new Batch(this.device).dispose();
   }
 
-  /** The effect of the kernel. A `dispatch` does not know that its input is only read. */
-  runKernel(input: Cell, output: Cell, isDispatch: boolean) {
+  /** The effect of the kernel. Its layout is known to say that the input is only read. */
+  runKernel(input: Cell, output: Cell) {
     const bound = [input, output].flatMap(({ words }) => words.slice(0, 2));
     const loss =
       bound.find((word) => word.loss && !word.loss.isReported)?.loss ??
@@ -133,14 +133,12 @@ export class World {
       .slice(0, 2)
       .map((word) => ({ value: word.loss?.isReported ? null : word.value, loss }));
     output.write(words.map(({ value }) => ({ value: value === null ? null : step(value), loss })));
-    input.write(
-      isDispatch ? words : words.map(({ value }, at) => ({ value, loss: bound[at].loss })),
-    );
+    input.write(words.map(({ value }, at) => ({ value, loss: bound[at].loss })));
   }
 
   /** All draws share one attachment, which passes a failure on as any binding does. */
   draw({ input, output }: Group) {
-    this.runKernel(input, output, false);
+    this.runKernel(input, output);
     this.attachmentLoss ??= output.words[0].loss;
     output.suspect(this.attachmentLoss);
   }
