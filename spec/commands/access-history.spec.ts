@@ -44,7 +44,10 @@ test('an access comes after exactly the levels that its span has gathered', () =
       });
     },
   );
-  fc.assert(property, { seed: 5, numRuns: 400 * Math.ceil(Number(process.env.RUNS ?? 1)) });
+  fc.assert(property, {
+    seed: 5,
+    numRuns: Math.ceil(400 * Math.max(Number(process.env.RUNS ?? 1), 0.2)),
+  });
 });
 
 test('addresses past 31 bits conflict with each other, and not with lower ones', () => {

@@ -9,7 +9,7 @@ import { BIND, READ, TrackedResource, WRITE } from '../../lib/usage/tracked.js';
 // from the rows that its kernel would get.
 
 const LIMITS = { windowSize: 1 << 20, storageBindings: 8 };
-const RUNS = 400 * Math.ceil(Number(process.env.RUNS ?? 1));
+const RUNS = Math.ceil(400 * Math.max(Number(process.env.RUNS ?? 1), 0.2));
 
 function memory(length = 64): any {
   const tracked = new TrackedResource('', length);
