@@ -92,3 +92,43 @@ test('high addresses are as exact as low ones, up to 8 GiB', () => {
   const levelAt = (start) => history.levelBefore(history.spanOf(0, start, start + 4), false);
   expect([high - 4, high + 4, high].map(levelAt)).toEqual([0, 0, 7]);
 });
+
+/** Writes each range at a level of its own, and gives the levels that reads of them then come after. */
+function levelsAfterWriting(ranges: number[][], asked = ranges) {
+  const history = new AccessHistory();
+  for (const slot of new Set(ranges.map(([slot]) => slot))) history.open(slot);
+  const spanOf = ([slot, start, end]: number[]) => history.spanOf(slot, start, end);
+  ranges.forEach((range, at) => history.record(spanOf(range), true, at + 1));
+  return asked.map((range) => history.levelBefore(spanOf(range), false));
+}
+
+const counting = (length: number) => Array.from({ length }, (_, at) => at + 1);
+
+test.each([1, 65, 5000])('the same addresses of %i resources stay apart', (slots) => {
+  const ranges = counting(3 * slots).map((nth) => {
+    const start = 16 * ((nth - 1) % 3);
+    return [Math.floor((nth - 1) / 3), start, start + 16];
+  });
+  expect(levelsAfterWriting(ranges)).toEqual(counting(3 * slots));
+});
+
+test('an access that ends with a shorter span is not taken for it', () => {
+  const ranges = [
+    [0, 64, 80],
+    [0, 8, 16],
+    [0, 96, 112],
+    [0, 0, 16],
+  ];
+  expect(levelsAfterWriting(ranges, [[0, 0, 4]])).toEqual([4]);
+});
+
+test('an empty access counts as one word', () => {
+  expect(levelsAfterWriting([[0, 8, 8]], [[0, 8, 12]])).toEqual([1]);
+});
+
+test.each([0, 1])('spans are split at the moment that their store grows (%i more)', (more) => {
+  const others = counting(more).map(() => [1, 0, 4]);
+  const cuts = counting(100).map((nth) => [0, 8 * nth, 8 * nth + 4]);
+  const levels = levelsAfterWriting([[0, 0, 1024], ...others, ...cuts], cuts);
+  expect(levels).toEqual(counting(100).map((nth) => nth + 1 + more));
+});

@@ -67,6 +67,7 @@ function schedule(commands, limits = LIMITS, log = new CommandLog(true)) {
         const origin = source === NO_SOURCE ? [null, from] : place(source, from);
         return [...origin, ...place(destination, to), length];
       });
+      expect(table.slots.subarray(0, table.bindingCount)).not.toContain(-1);
       expect(table.bindingCount).toBeLessThanOrEqual(limits.storageBindings);
       expect(table.longest).toBe(Math.max(...ranges.map((range) => range[4])));
       const { isSequential } = table;
