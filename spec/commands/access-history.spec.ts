@@ -106,7 +106,7 @@ const counting = (length: number) => Array.from({ length }, (_, at) => at + 1);
 
 test.each([1, 65, 5000, 40_000])('the same addresses of %i resources stay apart', (slots) => {
   const ranges = counting(3 * slots).map((nth) => {
-    const start = 16 * [0, 4095, 30_001][(nth - 1) % 3];
+    const start = 16 * [0, 32_768, 4095][(nth - 1) % 3];
     return [Math.floor((nth - 1) / 3), start, start + 16];
   });
   expect(levelsAfterWriting(ranges)).toEqual(counting(3 * slots));
