@@ -141,16 +141,17 @@ export class Entries<K, V> implements Cache, Evictor {
 
   /** An entry whose memory could not be made would fail at every hit. */
   dropFailed(): void {
-    const failed = [...this.byKey.values()].filter(({ controls }) =>
-      controls.some(({ backing }) => backing?.failure),
-    );
-    for (const entry of failed) this.remove(entry);
+    this.#removeThoseWith(({ backing }) => backing?.failure);
   }
 
   /** So would one that never got its contents, and a pass would draw it with no error. */
   dropLost(): void {
-    const lost = [...this.byKey.values()].filter(({ controls }) => controls.some(missesAWrite));
-    for (const entry of lost) this.remove(entry);
+    this.#removeThoseWith(missesAWrite);
+  }
+
+  #removeThoseWith(isUnusable: (control: ControlBlock) => unknown): void {
+    const unusable = [...this.byKey.values()].filter(({ controls }) => controls.some(isUnusable));
+    for (const entry of unusable) this.remove(entry);
   }
 
   #isInUse(control: ControlBlock): boolean {

@@ -71,3 +71,10 @@ export function isTexture(value: unknown): value is GPUTexture {
 export function checkDevice(value: unknown): GPUDevice {
   return isDevice(value) ? value : wrongType('the device', 'a GPUDevice', value);
 }
+
+/** Whether it is a plain object, from any realm. */
+export function isPlainObject(value: unknown): value is object {
+  if (typeof value !== 'object' || value === null) return false;
+  const prototype = Object.getPrototypeOf(value) as object | null;
+  return prototype === null || Object.getPrototypeOf(prototype) === null;
+}

@@ -1,4 +1,4 @@
-import { checkFunction, wrongType } from '../core/checks.js';
+import { checkFunction, isPlainObject, wrongType } from '../core/checks.js';
 import { fail } from '../core/errors.js';
 import { runReporting } from '../core/reports.js';
 import { isOwner, newOwners, OWNERSHIP, type Owner } from '../lifetime/ownership.js';
@@ -84,14 +84,11 @@ export function tidyAway(owner: Owner): void {
 
 /** @internal Whether a value is an array, a `Map`, a `Set` or a plain object, from any realm. */
 export function isContainer(value: unknown): value is object {
-  if (typeof value !== 'object' || value === null) return false;
-  const prototype = Object.getPrototypeOf(value) as object | null;
-  const isPlain = prototype === null || Object.getPrototypeOf(prototype) === null;
-  return Array.isArray(value) || isPlain || isCollection(value);
+  return Array.isArray(value) || isPlainObject(value) || isCollection(value);
 }
 
-function isCollection(value: object): value is Map<unknown, unknown> | Set<unknown> {
-  const tag = (value as { [Symbol.toStringTag]?: unknown })[Symbol.toStringTag];
+function isCollection(value: unknown): value is Map<unknown, unknown> | Set<unknown> {
+  const tag = (value as { [Symbol.toStringTag]?: unknown } | null)?.[Symbol.toStringTag];
   return tag === 'Map' || tag === 'Set';
 }
 

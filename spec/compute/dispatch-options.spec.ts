@@ -22,6 +22,8 @@ test('the options take a policy', async () => {
   dispatch(device, pipeline, [a], 1, { policy: batch });
   dispatch(device, pipeline, [a], 1, batch);
   expect(spy.count('submit')).toBe(0);
+  for (const other of [[], new Map(), new Set()] as any[])
+    expect(() => dispatch(device, pipeline, [a], 1, other)).toThrow(failure('usage', 'policy'));
   dispatch(device, pipeline, [a], 1, {});
   expect(await valuesOf(a)).toEqual([8]);
 });
