@@ -2,7 +2,7 @@
 // so that a host whose speed drifts treats them alike. A round lasts until the queue is idle, and a
 // contender's time is the median of its rounds. Last, each one's result is checked.
 import { throwLateError } from './late-errors.mjs';
-import type { Contender, Runtime } from './rows.mjs';
+import type { Adapter, Contender, Runtime } from './rows.mjs';
 
 /**
  * A browser takes milliseconds to report an idle queue. There a round repeats the work until it
@@ -11,8 +11,11 @@ import type { Contender, Runtime } from './rows.mjs';
 const LONG_ROUND_MS = 25;
 
 /** The rounds go on until they reach both `rounds` and, for each contender on average, `ms`. */
-const HARDWARE = { warmUpMs: 200, rounds: 7, ms: 150 };
-const SOFTWARE = { warmUpMs: 0, rounds: 1, ms: 0 };
+const PLANS: Record<Adapter, { warmUpMs: number; rounds: number; ms: number }> = {
+  hardware: { warmUpMs: 200, rounds: 7, ms: 150 },
+  software: { warmUpMs: 0, rounds: 1, ms: 0 },
+  null: { warmUpMs: 300, rounds: 15, ms: 400 },
+};
 
 /** Slow work stops sooner: at one of these pairs of rounds and time. */
 const SLOW = [
@@ -110,8 +113,8 @@ function timingOf({ contender, repeats, times }: Entry): Timing {
   return { ms: each('ms'), scriptMs: contender.isFrame ? each('scriptMs') : undefined };
 }
 
-export async function race(contenders: Contender[], runtime: Runtime, software: boolean) {
-  const plan = software ? SOFTWARE : HARDWARE;
+export async function race(contenders: Contender[], runtime: Runtime, adapter: Adapter) {
+  const plan = PLANS[adapter];
   const entries: Entry[] = contenders.map((contender) => ({ contender, repeats: 1, times: [] }));
 
   // A contender that throws drops out, and the others go on.
@@ -136,7 +139,7 @@ export async function race(contenders: Contender[], runtime: Runtime, software: 
     if ([plan, ...SLOW].some((enough) => rounds >= enough.rounds && spent >= enough.ms)) break;
   }
 
-  await inTurn(({ contender }) => verify(contender));
+  if (adapter !== 'null') await inTurn(({ contender }) => verify(contender));
   return new Map<Contender, Result>(
     entries.map((entry) => [entry.contender, entry.failure ?? timingOf(entry)]),
   );

@@ -14,6 +14,9 @@
 
 export type Runtime = 'node' | 'chromium';
 
+/** Dawn's null back end validates and encodes commands, and runs none. */
+export type Adapter = 'hardware' | 'software' | 'null';
+
 /** What a group is given. */
 export interface Bench {
   /** A device with default limits, which is never attached. */

@@ -3,7 +3,7 @@
 import { attach, onError } from 'gpu-ptr';
 import { reportLateError, throwLateError } from './late-errors.mjs';
 import { race, type Result } from './race.mjs';
-import type { Amount, Bench, Comparison, Contender, Group, Runtime, Section } from './rows.mjs';
+import type { Adapter, Amount, Bench, Comparison, Contender, Group, Runtime, Section } from './rows.mjs';
 import { Table } from './table.mjs';
 import { GiB, rounded } from './units.mjs';
 
@@ -36,14 +36,18 @@ function scope({ openDevice }: Platform) {
   };
 }
 
-/** Prints what the figures come from, and tells whether the adapter is software. */
-function introduce({ adapterInfo }: GPUDevice, host: string): boolean {
+/** Prints what the figures come from, and tells what kind of adapter that is. */
+function introduce({ adapterInfo }: GPUDevice, host: string): Adapter {
   const { vendor, architecture, device, description, isFallbackAdapter } = adapterInfo;
   const adapter = [vendor, architecture, device, description].filter(Boolean).join(', ');
   console.log(`Adapter: ${adapter}. Host: ${host}.`);
-  const software = isFallbackAdapter || /swiftshader|llvmpipe/i.test(adapter);
-  if (software) console.log('This adapter is software, so sizes are cut and times say nothing.');
-  return software;
+  if (device === 'null-backend') {
+    console.log('This adapter runs nothing, so times are those of the host and no result is checked.');
+    return 'null';
+  }
+  if (!isFallbackAdapter && !/swiftshader|llvmpipe/i.test(adapter)) return 'hardware';
+  console.log('This adapter is software, so sizes are cut and times say nothing.');
+  return 'software';
 }
 
 /** Runs `body` with a bench of its own, and then frees what was put on that bench. */
@@ -102,11 +106,12 @@ export async function runSections(
   const roomy = await shared.open(ROOMY_LIMITS);
   shared.own(attach(attached));
 
-  const software = introduce(device, platform.host);
+  const adapter = introduce(device, platform.host);
+  const software = adapter === 'software';
   const cutCount = (count: number) => (software ? Math.ceil(count / 25) : count);
   const cutSize = (bytes: number) => (software ? bytes / 256 : bytes);
   const table = new Table();
-  const time: Race = (contenders) => race(contenders, platform.runtime, software);
+  const time: Race = (contenders) => race(contenders, platform.runtime, adapter);
   const withBench: WithBench = async (body) => {
     using local = scope(platform);
     const { own, open } = local;
