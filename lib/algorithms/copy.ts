@@ -141,7 +141,7 @@ export function copy(source: unknown, destination: unknown, policy?: Policy): Pr
     const region = liveRegion(destination);
     if (ArrayBuffer.isView(source)) {
       if ((source as AnyArray).length > 0 && typeOfArray(source) === region.type)
-        return uploadRegion(source as AnyArray, region, policy);
+        return uploadRegion(source as AnyArray, region, policy, region.type);
     } else if (isPointer(source)) {
       const from = liveRegion(source);
       if (from.type === region.type) return copyRegion(from, region, policy);

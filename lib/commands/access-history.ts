@@ -14,13 +14,16 @@ import { BUCKET, END, FIELDS, LEFT, NONE, SLOT, Spans, START, USED, WRITTEN } fr
 const LAST_WORD = 2 ** 31 - 3;
 
 const BUCKET_BITS = 15;
+const BUCKETS = 1 << BUCKET_BITS;
 /** This many of a cell's low bits go into its bucket as they are. */
 const CELL_BITS = 12;
 /** A longer search of the grid would be slower than the tree. */
 const MAX_PROBES = 24;
 /** A long step leaves a run of full buckets at once. */
 const PROBE_STEP = 12_517;
-const IN_TREE = -1;
+// These stand in place of a slot's shift. Most resources only ever have one span, which needs no grid.
+const UNFILED = -1;
+const IN_TREE = -2;
 /** This is added to a slot's shift once one of its spans goes on into the next cell. */
 const HAS_CROSSING = 32;
 
@@ -31,16 +34,16 @@ function wordOf(address: number): number {
 /** Neighbouring cells get neighbouring buckets, so a frame touches few lines of the processor's cache. */
 function firstBucket(slot: number, cell: number): number {
   const scattered = Math.imul((cell >> CELL_BITS) + Math.imul(slot, 0x3c6ef373), 0x9e3779b1);
-  return (cell + (scattered >>> (32 - BUCKET_BITS))) & ((1 << BUCKET_BITS) - 1);
+  return (cell + (scattered >>> (32 - BUCKET_BITS))) & (BUCKETS - 1);
 }
 
 export class AccessHistory {
   readonly #spans = new Spans();
   /** It is never cleared: an entry counts only if its span exists and names that bucket. */
-  readonly #buckets = new Int32Array(1 << BUCKET_BITS);
+  readonly #buckets = new Int32Array(BUCKETS);
   /** For each slot, the root of its tree. In the grid it is its latest span, whose `LEFT` is the one before. */
   #roots = new Int32Array(64);
-  /** For each slot, the logarithm of the words in a cell, or `IN_TREE`. */
+  /** For each slot, the logarithm of the words in a cell. */
   #shifts = new Int32Array(64);
   /** For each slot, the highest level that read it before it had any span. Most sources never get one. */
   #earlyReads = new Int32Array(64);
@@ -53,6 +56,7 @@ export class AccessHistory {
       this.#earlyReads = grown(this.#earlyReads, slot + 1);
     }
     this.#roots[slot] = NONE;
+    this.#shifts[slot] = UNFILED;
     this.#earlyReads[slot] = 0;
   }
 
@@ -83,8 +87,13 @@ export class AccessHistory {
   /** Records a command that reads one span, or `NONE`, and writes another. It gives the command's level. */
   addCopy(read: number, written: number, after: number): number {
     const spans = this.#spans.fields;
-    const level = Math.max(after, spans[read + WRITTEN]!, spans[written + USED]!) + 1;
-    if (read !== NONE && level > spans[read + USED]!) spans[read + USED] = level;
+    // `Math.max` would go by way of floating point.
+    let level = spans[written + USED]! + 1;
+    if (after >= level) level = after + 1;
+    if (read !== NONE) {
+      if (spans[read + WRITTEN]! >= level) level = spans[read + WRITTEN]! + 1;
+      if (level > spans[read + USED]!) spans[read + USED] = level;
+    }
     return (spans[written + WRITTEN] = spans[written + USED] = level);
   }
 
@@ -96,21 +105,40 @@ export class AccessHistory {
     const isLow = endByte < 2 ** 31 && firstByte < endByte;
     const start = isLow ? firstByte >> 2 : wordOf(firstByte);
     const end = (isLow ? (endByte - 1) >> 2 : Math.max(wordOf(endByte - 1), start)) + 1;
-    const spans = this.#spans.fields;
+    const spans = this.#spans.reserve();
     const root = this.#roots[slot]!;
+    if (root === NONE) return this.#addSpan(slot, start, end);
     if (spans[root + START] === start && spans[root + END] === end) return root;
-    if (root === NONE) this.#shifts[slot] = 32 - Math.clz32(end - start - 1);
-    const span = this.#shifts[slot] === IN_TREE ? NONE : this.#fromGrid(slot, start, end);
-    return span !== NONE ? span : this.#fromTree(slot, start, end);
+    if (this.#shifts[slot] === UNFILED) this.#startGrid(slot, root);
+    const found = this.#shifts[slot]! < 0 ? NONE : this.#search(slot, start, end);
+    if (found === NONE) return this.#fromTree(slot, start, end);
+    return found > 0 ? found : this.#file(slot, this.#addSpan(slot, start, end), ~found);
   }
 
-  /** Finds or adds the span, unless it does not fit the grid. */
-  #fromGrid(slot: number, start: number, end: number): number {
+  #addSpan(slot: number, start: number, end: number): number {
     const store = this.#spans;
+    const span = store.add(start, end, 0, this.#earlyReads[slot]!);
+    store.fields[span + LEFT] = this.#roots[slot]!;
+    return (this.#roots[slot] = span);
+  }
+
+  #startGrid(slot: number, span: number): void {
+    const [start, end] = [this.#spans.fields[span + START]!, this.#spans.fields[span + END]!];
+    this.#shifts[slot] = 32 - Math.clz32(end - start - 1);
+    const found = this.#search(slot, start, end);
+    if (found === NONE) this.#shifts[slot] = UNFILED;
+    else this.#file(slot, span, ~found);
+  }
+
+  /**
+   * Gives the span of these words, or else the complement of the free bucket where it belongs. It gives `NONE`
+   * if they do not fit the grid.
+   */
+  #search(slot: number, start: number, end: number): number {
+    const { fields: spans, used } = this.#spans;
     const buckets = this.#buckets;
-    const spans = store.reserve();
     const hasCrossing = this.#shifts[slot]! >= HAS_CROSSING;
-    const shift = this.#shifts[slot]! % HAS_CROSSING;
+    const shift = this.#shifts[slot]! & (HAS_CROSSING - 1);
     if ((end - start - 1) >> shift !== 0) return NONE;
     // A span is filed under the cell in which it starts, and is no longer than a cell.
     const own = start >> shift;
@@ -121,7 +149,7 @@ export class AccessHistory {
       let bucket = firstBucket(slot, cell);
       for (
         let span;
-        (span = buckets[bucket]!) < store.used && span !== NONE && spans[span + BUCKET] === bucket;
+        (span = buckets[bucket]!) < used && span !== NONE && spans[span + BUCKET] === bucket;
       ) {
         if (
           spans[span + SLOT] === slot &&
@@ -131,16 +159,19 @@ export class AccessHistory {
           return spans[span + START] === start && spans[span + END] === end ? span : NONE;
         }
         if (++probes > MAX_PROBES) return NONE;
-        bucket = (bucket + PROBE_STEP) & (buckets.length - 1);
+        bucket = (bucket + PROBE_STEP) & (BUCKETS - 1);
       }
       if (cell === own) free = bucket;
     }
     if (last > own) this.#shifts[slot] = shift + HAS_CROSSING;
-    const span = store.add(start, end, 0, this.#earlyReads[slot]!);
+    return ~free;
+  }
+
+  #file(slot: number, span: number, bucket: number): number {
+    const spans = this.#spans.fields;
     spans[span + SLOT] = slot;
-    spans[span + BUCKET] = free;
-    spans[span + LEFT] = this.#roots[slot]!;
-    return (buckets[free] = this.#roots[slot] = span);
+    spans[span + BUCKET] = bucket;
+    return (this.#buckets[bucket] = span);
   }
 
   #fromTree(slot: number, start: number, end: number): number {

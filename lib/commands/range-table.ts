@@ -1,129 +1,97 @@
 // The tables that the scheduler merges ranges into. A dispatch costs microseconds whatever its size, so a
 // frame of small operations is only fast if they share some.
 
-import { KiB, VEC4 } from '../core/alignment.js';
-import type { Limits } from '../device/limits.js';
-import {
-  BINDINGS,
-  BYTE_LENGTH,
-  DESTINATION,
-  END,
-  FROM,
-  NEXT,
-  NO_SLOT,
-  SOURCE,
-  TO,
-} from './command-log.js';
-
-/** The limits that shape a table. */
-export type TableLimits = Pick<Limits, 'windowSize' | 'storageBindings'>;
+import { BINDINGS, COUNT, DESTINATION, END, HEADER_FIELDS, NEXT, SOURCE } from './range-list.js';
+import { BYTE_LENGTH, endOfSeries, FROM, NO_SLOT, RANGE_FIELDS, TO } from './range-list.js';
+import { rangesPerTable, windowOf, type TableLimits } from './range-list.js';
 
 /** In place of a source's binding, this marks a fill. */
 export const NO_SOURCE = 0xff;
-
-/** A table is a uniform, and 16 KiB is the largest that every device binds. */
-export function tableBytes({ windowSize }: TableLimits): number {
-  return Math.min(16 * KiB, windowSize);
-}
 
 /** Ranges that one dispatch carries out, with the windows that it has to bind for them. */
 export class RangeTable {
   /** The ranges of a sequential table run in turn. Those of any other are independent. */
   isSequential = false;
-  /** Its ranges are a list in the log's commands. */
+  /** Its series are a list in the log's ranges. */
   first = END;
+  /** How many ranges those have. */
   count = 0;
-  longest = 0;
   /** For each binding, the slot of its buffer and the number of the window in that. */
-  readonly slots: Int32Array;
-  readonly windows: Int32Array;
+  readonly slots: number[] = [];
+  readonly windows: number[] = [];
   bindingCount = 0;
   readonly #windowSize: number;
   readonly #maxBindings: number;
   readonly #maxRanges: number;
   #last = END;
-  #isLastInFirstWindows = false;
 
   constructor(limits: TableLimits) {
     this.#windowSize = limits.windowSize;
     this.#maxBindings = limits.storageBindings;
-    // The first row of a table holds its length.
-    this.#maxRanges = tableBytes(limits) / VEC4 - 1;
-    // A range is bound before it is known to fit.
-    this.slots = new Int32Array(limits.storageBindings + 2);
-    this.windows = new Int32Array(limits.storageBindings + 2);
+    this.#maxRanges = rangesPerTable(limits);
   }
 
   reset(isSequential: boolean): this {
     this.isSequential = isSequential;
-    this.count = this.longest = this.bindingCount = 0;
-    this.#isLastInFirstWindows = false;
+    this.count = this.bindingCount = 0;
     return this;
   }
 
-  /** Takes a range out of its list and adds it, unless that needs more rows or bindings than are left. */
-  tryAdd(commands: Float64Array, at: number): boolean {
-    if (this.count === this.#maxRanges) return false;
-    const last = this.#last;
-    // Ranges come in runs between the same two buffers, which mostly have only one window.
-    const isLikeLast =
-      this.#isLastInFirstWindows &&
-      commands[at + SOURCE] === commands[last + SOURCE] &&
-      commands[at + DESTINATION] === commands[last + DESTINATION] &&
-      this.#isInFirstWindows(commands, at);
-    if (isLikeLast) commands[at + BINDINGS] = commands[last + BINDINGS]!;
-    else if (!this.#tryBind(commands, at)) return false;
-    commands[at + NEXT] = END;
-    if (this.count++ === 0) this.first = at;
-    else commands[last + NEXT] = at;
-    this.#last = at;
-    this.longest = Math.max(this.longest, commands[at + BYTE_LENGTH]! | 0);
-    return true;
-  }
-
-  /**
-   * Writes the table as the kernel reads it. The first row holds the number of ranges. Each of the others
-   * holds a range's two addresses within their windows, its byte length, and its two bindings.
-   */
-  writeRows(commands: Float64Array, words: Uint32Array, firstWord: number): void {
-    const { windows } = this;
-    const windowSize = this.#windowSize;
-    let word = firstWord;
-    words[word] = this.count;
-    for (let at = this.first; at !== END; at = commands[at + NEXT]! | 0) {
-      const bindings = commands[at + BINDINGS]! | 0;
-      const source = bindings & 0xff;
-      word += 4;
-      words[word] =
-        commands[at + FROM]! - (source === NO_SOURCE ? 0 : windows[source]! * windowSize);
-      words[word + 1] = commands[at + TO]! - windows[bindings >> 8]! * windowSize;
-      words[word + 2] = commands[at + BYTE_LENGTH]!;
-      words[word + 3] = bindings;
-    }
-  }
-
-  #isInFirstWindows(commands: Float64Array, at: number): boolean {
-    return commands[at + FROM]! < this.#windowSize && commands[at + TO]! < this.#windowSize;
-  }
-
-  #tryBind(commands: Float64Array, at: number): boolean {
+  /** Takes a series out of its list and adds it, unless that needs more rows or bindings than are left. */
+  tryAdd(numbers: Float64Array, series: number): boolean {
+    const count = this.count + (numbers[series + COUNT]! | 0);
+    if (count > this.#maxRanges) return false;
     const bound = this.bindingCount;
-    const sourceSlot = commands[at + SOURCE]!;
+    const range = series + HEADER_FIELDS;
+    const sourceSlot = numbers[series + SOURCE]! | 0;
     const source =
-      sourceSlot === NO_SLOT ? NO_SOURCE : this.#bind(sourceSlot, commands[at + FROM]!);
-    const destination = this.#bind(commands[at + DESTINATION]!, commands[at + TO]!);
+      sourceSlot === NO_SLOT ? NO_SOURCE : this.#bind(sourceSlot, numbers, range + FROM);
+    const destination = this.#bind(numbers[series + DESTINATION]! | 0, numbers, range + TO);
     if (this.bindingCount > this.#maxBindings) {
       this.bindingCount = bound;
       return false;
     }
-    commands[at + BINDINGS] = (destination << 8) | source;
-    this.#isLastInFirstWindows = this.#isInFirstWindows(commands, at);
+    numbers[series + BINDINGS] = (destination << 8) | source;
+    numbers[series + NEXT] = END;
+    if (this.count === 0) this.first = series;
+    else numbers[this.#last + NEXT] = series;
+    this.#last = series;
+    this.count = count;
     return true;
   }
 
-  #bind(slot: number, address: number): number {
+  /**
+   * Writes the table as the kernel reads it, and gives the length of its longest range. The first row holds
+   * the number of ranges. Each of the others holds a range's two addresses within their windows, its byte
+   * length, and its two bindings.
+   */
+  writeRows(numbers: Float64Array, words: Uint32Array, firstWord: number): number {
+    // A window's size is a power of two that fits 32 bits, so the low bits of an address are all it takes.
+    const inWindow = this.#windowSize - 1;
+    let word = firstWord;
+    let longest = 0;
+    words[word] = this.count;
+    for (let series = this.first; series !== END; series = numbers[series + NEXT]! | 0) {
+      const bindings = numbers[series + BINDINGS]! | 0;
+      const inSource = (bindings & 0xff) === NO_SOURCE ? ~0 : inWindow;
+      const end = endOfSeries(numbers, series);
+      for (let range = series + HEADER_FIELDS; range < end; range += RANGE_FIELDS) {
+        const byteLength = numbers[range + BYTE_LENGTH]! | 0;
+        word += 4;
+        words[word] = numbers[range + FROM]! & inSource;
+        words[word + 1] = numbers[range + TO]! & inWindow;
+        words[word + 2] = byteLength;
+        words[word + 3] = bindings;
+        if (byteLength > longest) longest = byteLength;
+      }
+    }
+    return longest;
+  }
+
+  /** The binding for the address that is at this index. It is added even if there is no room. */
+  #bind(slot: number, numbers: Float64Array, index: number): number {
     const { slots, windows, bindingCount } = this;
-    const window = address < this.#windowSize ? 0 : Math.floor(address / this.#windowSize);
+    const window = windowOf(numbers[index]!, this.#windowSize) | 0;
     for (let binding = 0; binding < bindingCount; binding++) {
       if (slots[binding] === slot && windows[binding] === window) return binding;
     }

@@ -6,30 +6,70 @@ import type { Allocation } from '../lifetime/allocation.js';
 import type { DeviceBuffer } from '../lifetime/device-buffer.js';
 import type { Runs } from '../usage/access-list.js';
 
-/** Typed elements in an allocation: all that the layers below the pointers see of a pointer. */
+/**
+ * Typed elements in an allocation: all that the layers below the pointers see of a pointer.
+ *
+ * A frame cuts thousands of these, and most have no gaps. Those are described by their own numbers, and get
+ * a `Layout` only if one is asked for.
+ */
 export class Region {
   readonly buffer: DeviceBuffer;
+  // Once a field of only numbers has held a float, V8 gives it a box of its own in every object. One that starts
+  // out undefined keeps its integers in place.
+  /** The address of the first element. */
+  readonly byteOffset: number = undefined!;
+  readonly length: number = undefined!;
+  /** Whether it is one endless row without gaps, so that each part of it is too. */
+  readonly isPlain: boolean;
   // A frame asks these of the same regions thousands of times, so the answers are kept. -1 is none yet.
   /** The most bytes from its start on that one range can copy, with nothing more to check. */
   rangeBytes = -1;
   /** The size with which it is bound. */
   bindingSize = -1;
 
-  constructor(
+  private constructor(
     readonly allocation: Allocation,
     readonly type: ElementInfo,
-    readonly layout: Layout,
+    byteOffset: number,
+    length: number,
+    private knownLayout: Layout | null,
   ) {
     this.buffer = allocation.buffer;
+    this.byteOffset = byteOffset;
+    this.length = length;
+    this.isPlain = !knownLayout || (knownLayout.width === 0 && knownLayout.step === type.size);
   }
 
-  /** The first `length` elements of an allocation, or all that fit. */
+  static of(allocation: Allocation, type: ElementInfo, layout: Layout): Region {
+    return new Region(allocation, type, layout.byteOffset, layout.length, layout);
+  }
+
+  /** Elements without gaps: by default all that fit, from the start of the allocation. */
   static packed(
     allocation: Allocation,
     type: ElementInfo,
     length = allocation.byteLength / type.size,
+    byteOffset = allocation.byteOffset,
   ): Region {
-    return new Region(allocation, type, new Layout(type.size, allocation.byteOffset, length));
+    return new Region(allocation, type, byteOffset, length, null);
+  }
+
+  get layout(): Layout {
+    return (this.knownLayout ??= new Layout(this.type.size, this.byteOffset, this.length));
+  }
+
+  /** The bytes of the elements, without the gaps. */
+  get byteLength(): number {
+    return this.length * this.type.size;
+  }
+
+  /** The address just past the last element. */
+  get end(): number {
+    return this.isPlain ? this.byteOffset + this.byteLength : this.layout.end;
+  }
+
+  get isPacked(): boolean {
+    return this.isPlain || this.layout.packed;
   }
 
   get device(): DeviceState {
@@ -45,17 +85,13 @@ export class Region {
     return this.allocation.label;
   }
 
-  get length(): number {
-    return this.layout.length;
-  }
-
   with(layout: Layout): Region {
-    return new Region(this.allocation, this.type, layout);
+    return Region.of(this.allocation, this.type, layout);
   }
 
   slice(first: number, length: number): Region {
-    if (first === 0 && length === this.layout.length) return this;
-    return new Region(this.allocation, this.type, this.layout.slice(first, length));
+    if (first === 0 && length === this.length) return this;
+    return this.with(this.layout.slice(first, length));
   }
 }
 

@@ -2,19 +2,11 @@
 // and merges the ranges of each into tables, however far apart they were called. It is pure.
 
 import { THRESHOLDS } from '../core/thresholds.js';
-import {
-  DESTINATION,
-  END,
-  FROM,
-  IN_PASS,
-  LEVEL_FIELDS,
-  LONGEST_RANGE,
-  NEXT,
-  NO_SLOT,
-} from './command-log.js';
-import { OUTSIDE_PASS, RANGE_COUNT, RANGES, SOURCE, type CommandLog } from './command-log.js';
+import { IN_PASS, LEVEL_FIELDS, OUTSIDE_PASS, RANGES, type CommandLog } from './command-log.js';
 import type { Command } from './command.js';
-import { RangeTable, type TableLimits } from './range-table.js';
+import { BYTE_LENGTH, COUNT, DESTINATION, END, endOfSeries, HEADER_FIELDS } from './range-list.js';
+import { NEXT, NO_SLOT, RANGE_FIELDS, SOURCE, type TableLimits } from './range-list.js';
+import { RangeTable } from './range-table.js';
 
 /** Takes the steps of a schedule in their order. A table is good only during the call. */
 export interface StepVisitor {
@@ -40,7 +32,7 @@ export class Scheduler {
     this.#limits = limits;
   }
 
-  /** It relinks the log's ranges, so a log can be scheduled only once. */
+  /** It relinks the log's series, so a log can be scheduled only once. */
   run(log: CommandLog, visitor: StepVisitor): void {
     const past = log.levelCount + 1;
     this.#tableOfSlot = [];
@@ -60,25 +52,26 @@ export class Scheduler {
     }
   }
 
-  /** A range goes to an earlier table that binds its destination already, or else to the latest. */
-  #mergeLevel({ commands, levels, work }: CommandLog, level: number, visitor: StepVisitor): void {
+  /** A series goes to an earlier table that binds its destination already, or else to the latest. */
+  #mergeLevel({ levels, work }: CommandLog, level: number, visitor: StepVisitor): void {
+    const { numbers } = work.ranges;
     const tables = this.#tables;
     let count = 0;
     for (let at = levels[level * LEVEL_FIELDS + RANGES]!, next; at !== END; at = next) {
-      next = commands[at + NEXT]! | 0;
-      if (count > 1 && this.#tryEarlier(commands, at, DESTINATION, count)) continue;
-      if (count > 0 && tables[count - 1]!.tryAdd(commands, at)) continue;
-      if (count > 1 && this.#tryEarlier(commands, at, SOURCE, count)) continue;
-      if (count > 0) this.#noteBindings(count - 1, work.resources.length);
-      this.#table(count++, false).tryAdd(commands, at);
+      next = numbers[at + NEXT]! | 0;
+      if (count > 1 && this.#tryEarlier(numbers, at, DESTINATION, count)) continue;
+      if (count > 0 && tables[count - 1]!.tryAdd(numbers, at)) continue;
+      if (count > 1 && this.#tryEarlier(numbers, at, SOURCE, count)) continue;
+      if (count > 0) this.#noteBindings(count - 1, work.slotCount);
+      this.#table(count++, false).tryAdd(numbers, at);
     }
     for (let index = 0; index < count; index++) visitor.table(tables[index]!);
   }
 
-  #tryEarlier(commands: Float64Array, at: number, side: number, count: number): boolean {
-    const slot = commands[at + side]! | 0;
+  #tryEarlier(numbers: Float64Array, at: number, side: number, count: number): boolean {
+    const slot = numbers[at + side]! | 0;
     const index = slot === NO_SLOT ? count : this.#tableOfSlot[slot]!;
-    return index < count && this.#tables[index]!.tryAdd(commands, at);
+    return index < count && this.#tables[index]!.tryAdd(numbers, at);
   }
 
   #noteBindings(index: number, slotCount: number): void {
@@ -90,18 +83,19 @@ export class Scheduler {
   }
 
   #mergeChain(
-    { commands, levels }: CommandLog,
+    { levels, work }: CommandLog,
     first: number,
     end: number,
     visitor: StepVisitor,
   ): void {
+    const { numbers } = work.ranges;
     const table = this.#table(0, true);
     for (let level = first; level < end; level++) {
       for (let at = levels[level * LEVEL_FIELDS + RANGES]!, next; at !== END; at = next) {
-        next = commands[at + NEXT]! | 0;
-        if (table.tryAdd(commands, at)) continue;
+        next = numbers[at + NEXT]! | 0;
+        if (table.tryAdd(numbers, at)) continue;
         visitor.table(table);
-        table.reset(true).tryAdd(commands, at);
+        table.reset(true).tryAdd(numbers, at);
       }
     }
     visitor.table(table);
@@ -113,21 +107,22 @@ export class Scheduler {
 }
 
 function visitObjects(
-  { commands, objects }: CommandLog,
+  { objects, nextObjects }: CommandLog,
   first: number,
   visitor: StepVisitor,
 ): void {
-  for (let at = first; at !== END; at = commands[at + NEXT]! | 0) {
-    visitor.command(objects[commands[at + FROM]! | 0]!);
-  }
+  for (let at = first; at !== END; at = nextObjects[at]!) visitor.command(objects[at]!);
 }
 
-function isChainLink({ levels }: CommandLog, level: number): boolean {
+function isChainLink({ levels, work }: CommandLog, level: number): boolean {
   const row = level * LEVEL_FIELDS;
-  return (
-    levels[row + OUTSIDE_PASS] === END &&
-    levels[row + IN_PASS] === END &&
-    levels[row + RANGE_COUNT]! <= CHAIN.maxRangesPerLevel &&
-    levels[row + LONGEST_RANGE]! <= THRESHOLDS.chainLink
-  );
+  if (levels[row + OUTSIDE_PASS] !== END || levels[row + IN_PASS] !== END) return false;
+  const { numbers } = work.ranges;
+  for (let at = levels[row + RANGES]!, count = 0; at !== END; at = numbers[at + NEXT]! | 0) {
+    count += numbers[at + COUNT]! | 0;
+    if (count > CHAIN.maxRangesPerLevel) return false;
+    for (let range = at + HEADER_FIELDS; range < endOfSeries(numbers, at); range += RANGE_FIELDS)
+      if (numbers[range + BYTE_LENGTH]! > THRESHOLDS.chainLink) return false;
+  }
+  return true;
 }

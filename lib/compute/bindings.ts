@@ -122,7 +122,7 @@ function checkPointer(device: DeviceState, pointer: DevicePtr, binding: Binding)
   if (!buffer.unrestricted) checkUnmapped(region);
   binding.kind = 'buffer';
   binding.allocation = allocation;
-  binding.offset = region.layout.byteOffset;
+  binding.offset = region.byteOffset;
 }
 
 /** Like a whole owner, they count the padding of their last word. WebGPU refuses them if that is too short. */
@@ -138,7 +138,12 @@ function checkHostBytes(
   binding.kind = 'host';
   binding.type = isUsable ? type : UINT8;
   binding.size = roundUp(
-    checkInteger('byte length of a uniform', data.byteLength, 1, limits.maxUniformBinding),
+    checkInteger(
+      'byte length of a uniform',
+      data.length * binding.type.size,
+      1,
+      limits.maxUniformBinding,
+    ),
     WORD,
   );
 }

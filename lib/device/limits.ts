@@ -1,4 +1,4 @@
-import { floorLog2, roundDown, WORD } from '../core/alignment.js';
+import { floorLog2, powerOfTwo, roundDown, WORD } from '../core/alignment.js';
 import { fail, named } from '../core/errors.js';
 
 /** Some drivers allow thousands, and every binding adds to the cost of a dispatch. */
@@ -36,7 +36,7 @@ export function readLimits({ limits }: GPUDevice): Limits {
     uniformAlignment: limits.minUniformBufferOffsetAlignment,
     maxImmediateSize: (limits as { maxImmediateSize?: number }).maxImmediateSize ?? 0,
     storageBindings: Math.min(limits.maxStorageBuffersPerShaderStage, MOST_STORAGE_BINDINGS),
-    windowSize: 2 ** floorLog2(bindable),
+    windowSize: powerOfTwo(floorLog2(bindable)),
     workgroupSize: Math.min(
       256,
       limits.maxComputeInvocationsPerWorkgroup,

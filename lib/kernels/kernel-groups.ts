@@ -33,11 +33,10 @@ export class KernelGroups {
 
   addWindow(buffer: DeviceBuffer, window: number): void {
     const { windowSize } = this.#device.limits;
-    const offset = window * windowSize;
-    this.add(buffer, offset, Math.min(windowSize, roundDown(buffer.size, WORD) - offset));
+    this.add(buffer, window * windowSize, windowSize);
   }
 
-  /** Within one layout, a binding's buffer and offset have to settle its size. */
+  /** It binds `size` bytes, or all the words that are left. Within one layout, a binding's buffer and offset have to settle its size. */
   add(buffer: DeviceBuffer, offset: number, size: number): void {
     const binding = this.#count++;
     this.#buffers[binding] = buffer;
@@ -55,9 +54,10 @@ export class KernelGroups {
 
   #create(): KernelGroup {
     const buffers = this.#buffers.slice(0, this.#count) as DeviceBuffer[];
-    const entries = buffers.map(({ raw }, binding) => {
-      const [offset, size] = [this.#ranges[2 * binding]!, this.#ranges[2 * binding + 1]!];
-      return { binding, resource: { buffer: raw, offset, size } };
+    const entries = buffers.map((buffer, binding) => {
+      const offset = this.#ranges[2 * binding]!;
+      const size = Math.min(this.#ranges[2 * binding + 1]!, roundDown(buffer.size, WORD) - offset);
+      return { binding, resource: { buffer: buffer.raw, offset, size } };
     });
     const group = this.#device.raw.createBindGroup({ layout: this.#layout, entries });
     return this.#cache.insert(

@@ -1,18 +1,10 @@
 // Turns a copy or fill between bindable regions into a command, and that into dispatches.
 
-import {
-  BYTE_LENGTH,
-  DESTINATION,
-  END,
-  FROM,
-  NEXT,
-  NO_SLOT,
-  SOURCE,
-  TO,
-} from '../commands/command-log.js';
 import type { CommandLog } from '../commands/command-log.js';
 import type { Command } from '../commands/command.js';
 import type { PassEncoder } from '../commands/pass-encoder.js';
+import { BYTE_LENGTH, DESTINATION, END, endOfSeries, FROM } from '../commands/range-list.js';
+import { HEADER_FIELDS, NEXT, NO_SLOT, RANGE_FIELDS, SOURCE, TO } from '../commands/range-list.js';
 import type { RangeTable } from '../commands/range-table.js';
 import type { Region } from '../commands/region.js';
 import { VEC4, WORD } from '../core/alignment.js';
@@ -49,18 +41,18 @@ export function launchRange(
 
 /** Records a copy or conversion between regions of one length, above 0, that share no word. */
 export function launchCopy(target: CommandTarget, source: Region, destination: Region): void {
-  const { allocation, layout: to } = destination;
-  const from = source.layout;
   if (source.type === destination.type && isRange(source) && isRange(destination)) {
+    const { allocation, byteOffset, byteLength } = destination;
     return launchRange(
       target,
       source.allocation,
-      from.byteOffset,
+      source.byteOffset,
       allocation,
-      to.byteOffset,
-      to.byteLength,
+      byteOffset,
+      byteLength,
     );
   }
+  const [from, to] = [source.layout, destination.layout];
   const conversion =
     source.type === destination.type ? null : { from: source.type, to: destination.type };
   target.log.accessRegion(source, READ);
@@ -74,8 +66,7 @@ export function launchFill(
   phase: number,
   destination: Region,
 ): void {
-  const { allocation, layout } = destination;
-  const { size, byteOffset, byteLength, length } = layout;
+  const { allocation, type, byteOffset, byteLength, length } = destination;
   // Kernels read the pattern as an endless buffer, starting at the destination's own address.
   const shift = (byteOffset + VEC4 - (phase % VEC4)) % VEC4;
   const isOneWord =
@@ -91,8 +82,8 @@ export function launchFill(
     );
   }
   launchKernel(target, rotated(pattern, shift), destination, {
-    from: new Layout(size, byteOffset, length),
-    to: layout,
+    from: new Layout(type.size, byteOffset, length),
+    to: destination.layout,
     conversion: null,
   });
 }
@@ -140,14 +131,17 @@ function encodeRanges(pass: PassEncoder, log: CommandLog, table: RangeTable): vo
     log.commandCount - log.objectCount > FEW_RANGES.inLog || table.count > FEW_RANGES.inTable;
   // The other kernels set immediates, for which the pass would have to end before a user's dispatch.
   if (repays || log.work.dispatches.length > 0) return encodeTable(pass, log, table);
-  const { commands } = log;
-  for (let at = table.first; at !== END; at = commands[at + NEXT]!) {
-    const [slot, from, to] = [commands[at + SOURCE]!, commands[at + FROM]!, commands[at + TO]!];
-    const bytes = (byteOffset: number): Layout =>
-      new Layout(1, byteOffset, commands[at + BYTE_LENGTH]!);
-    const copy = { from: bytes(slot === NO_SLOT ? to : from), to: bytes(to), conversion: null };
-    const source = slot === NO_SLOT ? [from, from, from, from] : log.bufferAt(slot);
-    encodeCopy(pass, source, log.bufferAt(commands[at + DESTINATION]!), copy);
+  const { numbers } = log.work.ranges;
+  for (let series = table.first; series !== END; series = numbers[series + NEXT]! | 0) {
+    const slot = numbers[series + SOURCE]! | 0;
+    const destination = log.bufferAt(numbers[series + DESTINATION]! | 0);
+    for (let at = series + HEADER_FIELDS; at < endOfSeries(numbers, series); at += RANGE_FIELDS) {
+      const from = numbers[at + FROM]!;
+      const to = new Layout(1, numbers[at + TO]!, numbers[at + BYTE_LENGTH]! | 0);
+      const isFill = slot === NO_SLOT;
+      const copy = { from: isFill ? to : to.movedTo(from), to, conversion: null };
+      encodeCopy(pass, isFill ? [from, from, from, from] : log.bufferAt(slot), destination, copy);
+    }
   }
 }
 

@@ -54,7 +54,10 @@ export class Pipelines {
   }
 
   get(shader: Shader): Compiled {
-    return this.#keep(shader, this.#compiled.get(shader.name) ?? this.#compile(shader));
+    const known = this.#compiled.get(shader.name);
+    return known && !shader.specialized
+      ? known
+      : this.#keep(shader, known ?? this.#compile(shader));
   }
 
   /** Whether to use a specialized shader now. If not, it is compiled in the background for next time. */

@@ -3,7 +3,8 @@
 
 import type { CommandLog } from '../commands/command-log.js';
 import type { PassEncoder } from '../commands/pass-encoder.js';
-import { NO_SOURCE, tableBytes, type RangeTable } from '../commands/range-table.js';
+import { tableBytes } from '../commands/range-list.js';
+import { NO_SOURCE, type RangeTable } from '../commands/range-table.js';
 import type { Region } from '../commands/region.js';
 import { VEC4, WORD } from '../core/alignment.js';
 import { BufferUsage } from '../core/buffer-usage.js';
@@ -19,15 +20,14 @@ import { Pipelines, type BindingType, type Shader } from './pipelines.js';
 const TURNS = 4;
 
 /** The kernel takes a few bytes without gaps, which lie in one window. This many of a region's first are. */
-export function longestRange({ buffer, layout }: Region): number {
-  const { byteOffset, byteLength } = layout;
+export function longestRange({ buffer, byteOffset, byteLength, isPacked }: Region): number {
   const { windowSize } = buffer.device.limits;
   const inWindow = windowSize - (byteOffset < windowSize ? byteOffset : byteOffset % windowSize);
-  return layout.packed ? Math.min(byteLength, THRESHOLDS.range, inWindow) : 0;
+  return isPacked ? Math.min(byteLength, THRESHOLDS.range, inWindow) : 0;
 }
 
 export function isRange(region: Region): boolean {
-  return longestRange(region) === region.layout.byteLength;
+  return longestRange(region) === region.byteLength;
 }
 
 /** The table shares the buffers' bind group, so that a dispatch takes only two calls. */
@@ -37,7 +37,7 @@ export function encodeTable(pass: PassEncoder, log: CommandLog, table: RangeTabl
   const { count, bindingCount, slots, windows, isSequential } = table;
   const bindingSize = tableBytes(limits);
   const byteOffset = uniforms.reserve((1 + count) * VEC4, bindingSize);
-  table.writeRows(log.commands, uniforms.words, byteOffset / WORD);
+  const longest = table.writeRows(log.work.ranges.numbers, uniforms.words, byteOffset / WORD);
 
   const shader = shaderFor(isSequential, bindingCount);
   const { pipeline, layouts } = device.get(Pipelines).get(shader);
@@ -54,7 +54,7 @@ export function encodeTable(pass: PassEncoder, log: CommandLog, table: RangeTabl
   pass.compute(pipeline);
   pass.bindAt(0, groups.finish(), byteOffset);
   if (isSequential) return pass.dispatch(1);
-  const parts = Math.ceil(table.longest / (TURNS * WORD * shader.workgroupSize(limits)));
+  const parts = Math.ceil(longest / (TURNS * WORD * shader.workgroupSize(limits)));
   const { maxWorkgroups } = limits;
   pass.dispatch(Math.min(count, maxWorkgroups), Math.min(parts, maxWorkgroups));
 }

@@ -6,7 +6,6 @@ import { DEVICE_USAGE, DOWNLOAD_USAGE, UPLOAD_USAGE } from '../core/buffer-usage
 import { checkFunction, checkInteger, checkLabel, wrongType } from '../core/checks.js';
 import { typeOfConstructor, UINT8, type ElementInfo } from '../core/element-types.js';
 import { fail, named } from '../core/errors.js';
-import { Layout } from '../core/layout.js';
 import { checkOptions } from '../core/options.js';
 import { DeviceState } from '../device/device-state.js';
 import { checkBufferSize } from '../device/limits.js';
@@ -211,8 +210,13 @@ function fillFrom(
   policy: Policy | undefined,
 ): void {
   const { byteOffset, byteLength } = allocation;
-  const layout = new Layout(1, byteOffset + first, roundUp(byteLength, WORD) - first);
-  if (layout.length > 0) fillWithValue(new Region(allocation, UINT8, layout), byte, policy);
+  const rest = Region.packed(
+    allocation,
+    UINT8,
+    roundUp(byteLength, WORD) - first,
+    byteOffset + first,
+  );
+  if (rest.length > 0) fillWithValue(rest, byte, policy);
 }
 
 function writeMapped(buffer: GPUBuffer, bytes: Uint8Array): void {

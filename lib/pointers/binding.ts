@@ -11,13 +11,12 @@ export function bindingSize(region: Region): number {
   return region.bindingSize > 0 ? region.bindingSize : (region.bindingSize = checkedSize(region));
 }
 
-function checkedSize({ allocation, layout }: Region): number {
+function checkedSize({ allocation, byteOffset, byteLength, end, isPacked }: Region): number {
   const { buffer, label } = allocation;
-  const { byteOffset, byteLength, end } = layout;
   const isTail = end === allocation.end && (allocation.padded || buffer.size - end < WORD);
   const size = isTail ? roundUp(byteLength, WORD) : byteLength;
   checkBindingRange(buffer, byteOffset, size, label);
-  if (!layout.packed) refuse('range', label, 'it has gaps. Bind the range that it was cut from');
+  if (!isPacked) refuse('range', label, 'it has gaps. Bind the range that it was cut from');
   if (size === 0 || size % WORD !== 0 || byteOffset + size > buffer.size) {
     refuse('range', label, `it has ${byteLength} bytes. Bind a non-zero multiple of ${WORD}`);
   }

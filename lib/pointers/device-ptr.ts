@@ -83,12 +83,12 @@ export class DevicePtr<T extends TypedArray = TypedArray> {
 
   /** Where the first element is in `buffer`. */
   get byteOffset(): number {
-    return liveRegion(this).layout.byteOffset;
+    return liveRegion(this).byteOffset;
   }
 
   /** The bytes of the elements, not counting gaps between them. */
   get byteLength(): number {
-    return liveRegion(this).layout.byteLength;
+    return liveRegion(this).byteLength;
   }
 
   /** The allocation's name in errors and leak reports. */

@@ -17,12 +17,11 @@ export interface Pitch {
 
 /** @internal */
 export function subrange(region: Region, begin: unknown, end: unknown): Region {
-  const { length, width, size, step, byteOffset } = region.layout;
+  const { allocation, type, byteOffset, length } = region;
   // A frame cuts thousands of these from one endless row.
-  if (width !== 0 || !isIndex(begin) || !isIndex(end) || begin > end || end > length)
+  if (!region.isPlain || !isIndex(begin) || !isIndex(end) || begin > end || end > length)
     return anySubrange(region, begin, end);
-  const layout = new Layout(size, byteOffset + begin * step, end - begin, step);
-  return new Region(region.allocation, region.type, layout);
+  return Region.packed(allocation, type, end - begin, byteOffset + begin * type.size);
 }
 
 function isIndex(value: unknown): value is number {
@@ -46,7 +45,7 @@ function checkWithinRow(part: Region, first: number): void {
 /** @internal */
 export function reinterpreted(region: Region, type: ElementInfo): Region {
   const { allocation, layout, label } = region;
-  if (type.size === layout.size) return new Region(allocation, type, layout);
+  if (type.size === layout.size) return Region.of(allocation, type, layout);
   const simple = layout.simplified();
   const { byteOffset, byteLength, step } = simple;
   if (step !== layout.size) irregular(region, `A cast to ${type.name}`, 'Cast first, then stride');
@@ -57,7 +56,7 @@ export function reinterpreted(region: Region, type: ElementInfo): Region {
         `bytes and any rows must be multiples of ${type.size}. Take a subarray that is.`,
     );
   }
-  return new Region(allocation, type, simple.regrouped(type.size));
+  return Region.of(allocation, type, simple.regrouped(type.size));
 }
 
 /** @internal */

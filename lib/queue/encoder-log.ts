@@ -1,12 +1,17 @@
 import { CommandLog } from '../commands/command-log.js';
+import type { DeviceState } from '../device/device-state.js';
 
 /**
  * The one log that all of a device's `recordInto` scopes take turns with. Whoever had it last has to
  * flush it first, so an open encoder costs no log of its own.
  */
 export class EncoderLog {
-  readonly log = new CommandLog(false);
+  readonly log: CommandLog;
   #holder: { flush(): void } | null = null;
+
+  constructor(device: DeviceState) {
+    this.log = new CommandLog(device.limits, false);
+  }
 
   /** Gives the log to `holder`, until another takes it or the job ends. */
   takeFor(holder: { flush(): void }): void {

@@ -1,7 +1,7 @@
 // The library's work on its way into one encoder of a user's, whichever `recordInto` scope it came through.
 // Operations wait in a log, so that they can be merged, until the user next calls the encoder.
 
-import { RecordedWork } from '../commands/command-log.js';
+import { RecordedWork } from '../commands/recorded-work.js';
 import { fail, named } from '../core/errors.js';
 import { RangeMap } from '../core/range-map.js';
 import type { DeviceState } from '../device/device-state.js';
@@ -117,11 +117,11 @@ export class EncoderRecorder extends CommandTarget {
     this.flush();
     const written = (this.#written ??= new Map<TrackedResource, RangeMap<true>>());
     for (const work of scope.journal.slice(this.#journalSeen)) {
-      for (let at = 0; work instanceof RecordedWork && at < work.count; at++) {
-        const each = work.resources[work.slotAt(at)];
-        if (!each || work.modeAt(at) === READ) continue;
-        if (!written.has(each)) written.set(each, new RangeMap());
-        written.get(each)!.set(work.startAt(at), work.endAt(at), true);
+      if (!(work instanceof RecordedWork)) continue;
+      for (const access of [...work.commands()].flatMap(({ accesses }) => accesses)) {
+        if (access.mode === READ) continue;
+        if (!written.has(access.resource)) written.set(access.resource, new RangeMap());
+        written.get(access.resource)!.set(access.start, access.end, true);
       }
     }
     this.#journalSeen = scope.journal.length;

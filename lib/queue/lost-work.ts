@@ -1,8 +1,8 @@
 // Works out why a submit failed, and keeps whatever caused that from being used again.
 
-import type { RecordedWork } from '../commands/command-log.js';
 import type { UserCommand } from '../commands/command.js';
 import { PassEncoder, type UniformAllocator } from '../commands/pass-encoder.js';
+import type { RecordedWork } from '../commands/recorded-work.js';
 import { GpuPtrError } from '../core/errors.js';
 import { Caches, type Suspect } from '../device/caches.js';
 import type { DeviceState } from '../device/device-state.js';

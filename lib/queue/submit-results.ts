@@ -3,7 +3,8 @@
 // queue, together with users' own submits and writes: a read learns of every failure before it, and of
 // none after it.
 
-import { RecordedWork, type CommandLog } from '../commands/command-log.js';
+import type { CommandLog } from '../commands/command-log.js';
+import { RecordedWork } from '../commands/recorded-work.js';
 import { GpuPtrError, named } from '../core/errors.js';
 import { errorReports } from '../core/reports.js';
 import { Caches } from '../device/caches.js';

@@ -70,7 +70,7 @@ export class Timeline extends CommandTarget implements Executor, PendingWork {
   #isJobEndScheduled = false;
 
   constructor(device: DeviceState) {
-    super(device, new CommandLog(true), THRESHOLDS.page);
+    super(device, new CommandLog(device.limits, true), THRESHOLDS.page);
     this.results = new SubmitResults(device, this.log);
     this.#slots = device.get(HostSlots);
     this.#tracker = device.get(UsageTracker);

@@ -77,7 +77,7 @@ export class HostSlots {
     else this.#free.set(size, [slot]);
   }
 
-  /** Captures `data`, an array of `type` or else of bytes, and pads it with zeros to a whole word. */
+  /** Captures `data`, an array of `type`, and pads it with zeros to a whole word. */
   write(
     { page, byteOffset }: HostSlot,
     data: AnyArray,

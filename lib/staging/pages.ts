@@ -100,7 +100,7 @@ export class UploadPages extends Pages {
     super(device, BufferUsage.STORAGE | BufferUsage.COPY_DST, firstSize);
   }
 
-  /** Captures `data`, an array of `type` or else of bytes, and gives its offset in `page`. */
+  /** Captures `data`, an array of `type`, and gives its offset in `page`. */
   put(data: AnyArray, type: ElementInfo, byteLength: number): number {
     const byteOffset = this.place(byteLength, byteLength, VEC4);
     const { page } = this;

@@ -1,6 +1,6 @@
 import { powerOfTwoAtLeast } from '../core/alignment.js';
 import { BufferUsage, UPLOAD_USAGE } from '../core/buffer-usage.js';
-import type { AnyArray, ElementInfo } from '../core/element-types.js';
+import { typeOfArray, type AnyArray } from '../core/element-types.js';
 import { THRESHOLDS } from '../core/thresholds.js';
 import type { DeviceState } from '../device/device-state.js';
 import { unmap } from '../device/unmap.js';
@@ -47,10 +47,10 @@ export class StagedPart implements Dependent {
     }
   }
 
-  /** `data` is an array of `type`, or else of bytes. */
-  write(data: AnyArray, type: ElementInfo, byteOffset: number): void {
+  write(data: AnyArray, byteOffset: number): void {
     // Destroying the device unmaps its staging, and then nothing will read this part.
-    if (this.#mapped.buffer.byteLength > 0) this.#mapped.write(data, type, byteOffset);
+    if (this.#mapped.buffer.byteLength > 0)
+      this.#mapped.write(data, typeOfArray(data)!, byteOffset);
   }
 
   /** Ends the writing. `scopeClosed` has to follow. */

@@ -60,7 +60,7 @@ function pointerSink(region: Region, type: ElementInfo): Sink {
       const whole = elements(first, count);
       recordCopy(
         target,
-        new Region(bytes.allocation, type, new Layout(size, bytes.layout.byteOffset, whole.length)),
+        Region.of(bytes.allocation, type, new Layout(size, bytes.layout.byteOffset, whole.length)),
         whole,
       );
       if (count % size === 0) return;

@@ -61,7 +61,7 @@ export class StreamedUpload {
     const count = Math.min(bytes.length, this.#size - this.#used);
     const taken = count === bytes.length ? bytes : bytes.subarray(0, count);
     const isWhole = count === this.#size && !this.#staged;
-    if (this.#staged) this.#staged.write(taken, UINT8, this.#used);
+    if (this.#staged) this.#staged.write(taken, this.#used);
     else if (!isWhole) this.#hostPart().set(taken, this.#used);
     this.#used += count;
     if (this.#used === this.#size) this.endPart(sink, isWhole ? taken : null);

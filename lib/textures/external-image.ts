@@ -1,7 +1,7 @@
 // Copies from images that the browser holds. Only the queue can read one, so the copy is made at the call:
 // straight into the texture if that can come next, or else into a temporary one that a command copies on.
 
-import { RecordedWork } from '../commands/command-log.js';
+import { RecordedWork } from '../commands/recorded-work.js';
 import { fail, GpuPtrError, named } from '../core/errors.js';
 import { TextureUsage } from '../core/texture-formats.js';
 import { captureError } from '../device/error-scopes.js';
@@ -111,11 +111,9 @@ function writeImage(
     }
   };
   const outcome = device.ownCall(() => captureError(device.raw, 'validation', write));
-  const work = new RecordedWork();
+  const work = new RecordedWork(device.limits);
   const { start, end, runs } = box.extent();
-  work.resources.push(tracked.resource);
-  work.backings.push(backing);
-  work.add(0, start, end, WRITE, tracked.bornAt, clock.now);
+  work.add(work.addSlot(tracked.resource, backing), start, end, WRITE, tracked.bornAt, clock.now);
   work.setRuns(runs!);
   void device.get(Timeline).results.add(work, outcome);
 }

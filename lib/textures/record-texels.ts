@@ -161,13 +161,13 @@ function eachPartOf(box: TexelBox, band: Band, scratch: Allocation, visit: Visit
   const width = rowBytes === paddedRowBytes ? 0 : rowBytes;
   if (!box.flipY) {
     const layout = new Layout(1, 0, rowCount * rowBytes, 1, width, width && paddedRowBytes);
-    return visit(new Region(scratch, UINT8, layout), firstRow * rowBytes);
+    return visit(Region.of(scratch, UINT8, layout), firstRow * rowBytes);
   }
   const height = Math.min(rowCount, box.rowsPerLayer);
   for (let row = 0; row < rowCount; row++) {
     const mirrored = row + height - 1 - 2 * (row % height);
     const layout = new Layout(1, mirrored * paddedRowBytes, rowBytes);
-    visit(new Region(scratch, UINT8, layout), (firstRow + row) * rowBytes);
+    visit(Region.of(scratch, UINT8, layout), (firstRow + row) * rowBytes);
   }
 }
 

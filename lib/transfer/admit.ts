@@ -30,10 +30,7 @@ export function admit(
   return allocation.hazards;
 }
 
-export function admitRegion(
-  executor: Executor,
-  { allocation, layout }: Region,
-  writes: boolean,
-): number {
-  return admit(executor, allocation, layout.byteOffset, layout.end, writes, layout);
+export function admitRegion(executor: Executor, region: Region, writes: boolean): number {
+  const { allocation, byteOffset, end, isPlain } = region;
+  return admit(executor, allocation, byteOffset, end, writes, isPlain ? undefined : region.layout);
 }

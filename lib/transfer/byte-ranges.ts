@@ -24,6 +24,6 @@ export function eachByteRange(
         ? rest.regrouped(1)
         : new Layout(1, rest.byteOffset, elements * size, 1, size, step);
     length = Math.min(bytes.length - skipped, count - done);
-    visit(new Region(region.allocation, UINT8, bytes.slice(skipped, length)), done);
+    visit(Region.of(region.allocation, UINT8, bytes.slice(skipped, length)), done);
   }
 }

@@ -3,7 +3,12 @@
 
 import type { Region } from '../commands/region.js';
 import { WORD } from '../core/alignment.js';
-import { constructorOf, type AnyArray, type ElementInfo } from '../core/element-types.js';
+import {
+  constructorOf,
+  typeOfArray,
+  type AnyArray,
+  type ElementInfo,
+} from '../core/element-types.js';
 import { fail, named } from '../core/errors.js';
 import { checkScalar } from '../core/host-data.js';
 import { overlapInPart } from '../core/layout.js';
@@ -25,9 +30,8 @@ type MaybePolicy = Policy | undefined;
 
 /** Copies or converts `source` to the start of `destination`. */
 export function copyRegion(source: Region, destination: Region, policy: MaybePolicy): void {
-  const { buffer, layout } = destination;
-  const { byteOffset: from, byteLength } = source.layout;
-  const to = layout.byteOffset;
+  const { buffer, byteOffset: to } = destination;
+  const { byteOffset: from, byteLength } = source;
   const isShort =
     source.type === destination.type &&
     source.buffer.device === buffer.device &&
@@ -57,17 +61,22 @@ function copyAnyRegion(source: Region, destination: Region, policy: MaybePolicy)
 }
 
 /** Copies `data`, an array of the destination's type or else of bytes, to the destination's start. */
-export function uploadRegion(data: AnyArray, destination: Region, policy: MaybePolicy): void {
-  const { allocation, buffer, layout, type } = destination;
-  const { byteLength } = data;
+export function uploadRegion(
+  data: AnyArray,
+  destination: Region,
+  policy: MaybePolicy,
+  typeOfData = typeOfArray(data)!,
+): void {
+  const { allocation, buffer, type, byteOffset: to } = destination;
+  // V8 finds a typed array's `length` ten times as fast as its `byteLength`.
+  const byteLength = data.length * typeOfData.size;
   if (byteLength === 0 || byteLength > rangeBytesOf(destination))
     return uploadAnyRegion(data, destination, policy);
-  const to = layout.byteOffset;
   const executor = executorOf(policy, buffer.device);
   const target = executor.begin(admit(executor, allocation, to, to + byteLength, true));
   try {
     const { uploads } = target;
-    const from = uploads.put(data, type, byteLength);
+    const from = uploads.put(data, typeOfData, byteLength);
     launchRange(target, uploads.page, from, allocation, to, byteLength);
   } finally {
     executor.end();

@@ -137,7 +137,7 @@ class Readback implements SubmitListener {
     try {
       const staging = (this.#staging = this.#pool.take(this.#byteLength, DOWNLOAD_USAGE));
       for (const { scratch, byteOffset, used } of snapshots) {
-        const place = new Region(staging, UINT8, new Layout(1, byteOffset, used));
+        const place = Region.of(staging, UINT8, new Layout(1, byteOffset, used));
         recordNativeCopy(this.#timeline, Region.packed(scratch, UINT8, used), place);
       }
     } catch (error) {
@@ -178,7 +178,7 @@ class Readback implements SubmitListener {
     }
     const place = new Layout(type.size, byteOffset - snapshot.byteOffset, length);
     snapshot.used = place.end;
-    return new Region(snapshot.scratch, type, place);
+    return Region.of(snapshot.scratch, type, place);
   }
 
   /** Rejects a piece that depends on lost work, and says whether it does not. */

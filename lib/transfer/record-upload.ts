@@ -2,8 +2,7 @@
 // mapped staging has been copied to.
 
 import { Region } from '../commands/region.js';
-import type { AnyArray, ElementInfo } from '../core/element-types.js';
-import { Layout } from '../core/layout.js';
+import { typeOfArray, type AnyArray, type ElementInfo } from '../core/element-types.js';
 import { THRESHOLDS } from '../core/thresholds.js';
 import type { CommandTarget } from '../queue/command-target.js';
 import { ScratchPool } from '../staging/scratch-pool.js';
@@ -43,14 +42,14 @@ export function recordCaptured(
   const { byteLength } = data;
   const staged = target.canStage ? StagedPart.open(target.device, byteLength) : null;
   if (!staged) return record(putInPage(target, data, type));
-  staged.write(data, type, 0);
+  staged.write(data, 0);
   recordStaged(target, staged, type, byteLength / type.size, record);
 }
 
 export function putInPage({ uploads }: CommandTarget, data: AnyArray, type: ElementInfo): Region {
   const { byteLength } = data;
-  const byteOffset = uploads.put(data, type, byteLength);
-  return new Region(uploads.page, type, new Layout(type.size, byteOffset, byteLength / type.size));
+  const byteOffset = uploads.put(data, typeOfArray(data)!, byteLength);
+  return Region.packed(uploads.page, type, byteLength / type.size, byteOffset);
 }
 
 /** As `recordCaptured`, for a part whose first `length` elements have been written. */

@@ -67,7 +67,7 @@ function eachChunk(
     const count = rest.countBefore(roundDown(rest.byteOffset, VEC4) + pool.chunkSize);
     const chunk = region.slice(done, count);
     const moved = chunk.layout.movedTo(chunk.layout.byteOffset % VEC4);
-    pool.lend(moved.end, (scratch) => visit(chunk, new Region(scratch, region.type, moved), done));
+    pool.lend(moved.end, (scratch) => visit(chunk, Region.of(scratch, region.type, moved), done));
     done += count;
   }
 }

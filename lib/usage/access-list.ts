@@ -1,7 +1,7 @@
 // What some commands read and write, in their order. It is all that is kept of a submit until WebGPU
 // says whether that failed. A frame has thousands of accesses, so they are numbers in one flat array.
 
-import { grown } from '../core/columns.js';
+import { grown, NO_NUMBERS } from '../core/columns.js';
 import type { Mode, TrackedResource } from './tracked.js';
 
 /** Addresses with gaps between them, such as the rows of an image. */
@@ -21,7 +21,7 @@ export interface Extent {
 export interface Access extends Extent {
   readonly resource: TrackedResource;
   readonly mode: Mode;
-  /** When the memory was allocated. */
+  /** When the memory was allocated. That matters only if it may be read. */
   readonly bornAt: number;
 }
 
@@ -48,11 +48,18 @@ const UNKNOWN = -1;
 
 export class AccessList {
   /** What the accesses are to. An access names its resource by its _slot_, which is its index here. */
-  readonly resources: TrackedResource[] = [];
+  readonly resources: (TrackedResource | null)[] = [];
+  /** The array is never cut back, so that it never has to grow again. */
+  slotCount = 0;
   count = 0;
   hasUnknown = false;
-  #numbers = new Float64Array(4 * FIELDS);
+  #numbers = NO_NUMBERS;
   #runs: Map<number, Runs> | null = null;
+
+  /** The memory that its numbers take. */
+  get byteLength(): number {
+    return this.#numbers.length * Float64Array.BYTES_PER_ELEMENT;
+  }
 
   /** `time` is -1 unless it starts a command. */
   add(slot: number, start: number, end: number, mode: Mode, bornAt: number, time: number): void {
@@ -94,15 +101,16 @@ export class AccessList {
   }
 
   clear(): void {
-    this.count = this.resources.length = 0;
+    while (this.slotCount > 0) this.resources[--this.slotCount] = null;
+    this.count = 0;
     this.hasUnknown = false;
     this.#runs = null;
   }
 
-  /** Spells the list out, which is needed only once something has failed. */
-  *commands(): Generator<CommandAccesses> {
+  /** Spells out the commands of these accesses. It is slow, and seldom needed unless something has failed. */
+  *commands(first = 0, past = this.count): Generator<CommandAccesses> {
     const numbers = this.#numbers;
-    for (let index = 0; index < this.count;) {
+    for (let index = first; index < past;) {
       const time = numbers[FIELDS * index + TIME]!;
       const accesses: Access[] = [];
       let blindUntil = null;
@@ -112,7 +120,7 @@ export class AccessList {
         const runs = this.#runs?.get(index) ?? null;
         if (slot === UNKNOWN) blindUntil = start;
         else accesses.push({ resource: this.resources[slot]!, start, end, runs, mode, bornAt });
-      } while (++index < this.count && numbers[FIELDS * index + TIME] === -1);
+      } while (++index < past && numbers[FIELDS * index + TIME] === -1);
       yield { accesses, time, blindUntil };
     }
   }

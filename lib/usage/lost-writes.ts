@@ -70,7 +70,7 @@ export class LostWrites {
   /** Whether replaying commands that ran could change anything. */
   concerns({ resources, hasUnknown }: AccessList): boolean {
     if (this.isEmpty) return false;
-    return hasUnknown || this.#blind.length > 0 || resources.some(({ lostRanges }) => lostRanges);
+    return hasUnknown || this.#blind.length > 0 || resources.some((each) => each?.lostRanges);
   }
 
   /** Applies commands that ran, or else were lost with `failure`. */

@@ -98,6 +98,9 @@ export interface Tenant {
 /** A whole buffer, texture or query set. */
 export class TrackedResource extends Tracked {
   readonly id = newId();
+  /** Its place in the timeline's command log and in the encoders', if that log has it there. */
+  timelineSlot = 0;
+  encoderSlot = 0;
   /** The time at which users first had the raw object. */
   escapedAt = Infinity;
   /** The owner that a pool has given all of it to. */
@@ -117,9 +120,6 @@ export class TrackedResource extends Tracked {
   isScratch = false;
   /** The addresses that lost work should have written. */
   lostRanges: RangeMap<LostRange> | null = null;
-  /** Its place in the timeline's command log and in the encoders', if that log has it there. */
-  timelineSlot = 0;
-  encoderSlot = 0;
 
   constructor(label: string, size: number) {
     super(null, label, 0, size, 0);

@@ -1,6 +1,9 @@
 // The log is the timeline's usage scope too: frees and lost work go by what it says was accessed.
 
+import fc from 'fast-check';
 import { CommandLog } from '../../lib/commands/command-log.js';
+import { Region } from '../../lib/commands/region.js';
+import { UINT32 } from '../../lib/core/element-types.js';
 import { Layout } from '../../lib/core/layout.js';
 import { BIND, clock, READ, TrackedResource, WRITE } from '../../lib/usage/tracked.js';
 import { SEES_ALL } from '../../lib/usage/usage-scope.js';
@@ -14,7 +17,7 @@ const command = { outsidePass: false, encode() {} };
 
 /** A log whose scope notes each use as `label` or, for a write, `label!`. */
 function open(isTimeline = true) {
-  const log = new CommandLog(isTimeline);
+  const log = new CommandLog({ windowSize: 256, storageBindings: 8 }, isTimeline);
   const counted = [];
   const count = ({ label }, writes) => counted.push(writes ? `${label}!` : label);
   log.scope = { count, addUnknown: (until) => counted.push(until) } as any;
@@ -39,9 +42,9 @@ test('a range is a read and a write, and a page or a fill has no read', () => {
   log.addRange(memory('page', { isPage: true }), 0, a, 32, 4);
   log.addRange(null, 7, b, 40, 4);
   expect(commandsIn(log)).toEqual([
-    [0, null, `a,8,13,${READ},3,1`, `b,16,21,${WRITE},4,1`],
-    [0, null, `a,32,36,${WRITE},3,1`],
-    [0, null, `b,40,44,${WRITE},4,1`],
+    [0, null, `a,8,13,${READ},3,1`, `b,16,21,${WRITE},0,1`],
+    [0, null, `a,32,36,${WRITE},0,1`],
+    [0, null, `b,40,44,${WRITE},0,1`],
   ]);
   expect(counted).toEqual(['a', 'b!', 'a!', 'b!']);
 });
@@ -50,7 +53,7 @@ test.each([true, false])('any other command has all that it accessed (scope: %p)
   const { log, counted } = open();
   if (!hasScope) log.scope = null;
   const [a, texture, page] = [memory('a'), memory('t'), memory('page', { isPage: true })];
-  const region = (allocation, layout): any => ({ allocation, layout, buffer: allocation.buffer });
+  const region = (allocation, layout) => Region.of(allocation, UINT32, layout);
   log.accessRegion(region(a, new Layout(4, 0, 4)), READ);
   log.accessRegion(region(page, new Layout(4, 0, 2, 8)), READ);
   log.accessRegion(region(a, new Layout(4, 64, 3, 8)), WRITE);
@@ -65,6 +68,38 @@ test.each([true, false])('any other command has all that it accessed (scope: %p)
   ]);
   expect([log.workBytes, log.objectCount, log.blindUntil]).toEqual([12, 2, 5]);
   expect(counted).toEqual(hasScope ? ['a', 'a!', 't', 't!', 5] : []);
+});
+
+test('ranges and other commands are spelled out in the order of the calls, each with its time', () => {
+  const [a, b] = [memory('a'), memory('b')];
+  // Two blocks of one buffer, of which the second is the younger.
+  const sources = [null, a, { ...a, bornAt: 2 }];
+  const step = fc.record({
+    kind: fc.constantFrom('range', 'range', 'range', 'range', 'range', 'object', 'tick'),
+    source: fc.oneof({ weight: 8, arbitrary: fc.constant(1) }, fc.nat(2)),
+    to: fc.oneof({ weight: 8, arbitrary: fc.nat(60) }, fc.nat(250)),
+  });
+  const { log } = open();
+  const property = fc.property(fc.array(step, { maxLength: 80, size: 'max' }), (steps) => {
+    log.recycle(log.reset());
+    const expected = steps.flatMap(({ kind, source: pick, to: word }, at) => {
+      if (kind === 'tick') return (clock.now++, []);
+      const [source, from, to] = [sources[pick], 12 * at, 4 * word];
+      if (kind === 'range') {
+        log.addRange(source, from, b, to, 3);
+      } else {
+        if (source) log.access(source, from, from + 3, READ);
+        log.access(b, to, to + 3, WRITE);
+        log.add(command);
+      }
+      const read = source ? [`a,${from},${from + 3},${READ},${source.bornAt},1`] : [];
+      return [{ time: clock.now, accesses: [...read, `b,${to},${to + 3},${WRITE},0,1`] }];
+    });
+    expect(commandsIn(log)).toEqual(
+      expected.map(({ time, accesses }) => [time - clock.now, null, ...accesses]),
+    );
+  });
+  fc.assert(property, { seed: 7, numRuns: 300 });
 });
 
 test('each log knows its own resources, until it is reset', () => {

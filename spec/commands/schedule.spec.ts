@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { CommandLog } from '../../lib/commands/command-log.js';
-import { NO_SOURCE, tableBytes } from '../../lib/commands/range-table.js';
+import { tableBytes } from '../../lib/commands/range-list.js';
+import { NO_SOURCE } from '../../lib/commands/range-table.js';
 import { CHAIN, Scheduler } from '../../lib/commands/schedule.js';
 import { THRESHOLDS } from '../../lib/core/thresholds.js';
 import { BIND, READ, TrackedResource, WRITE } from '../../lib/usage/tracked.js';
@@ -48,14 +49,14 @@ const barrier = (run = () => {}) => ({
 });
 
 /** The steps of a schedule. Each can be run, and a table runs its ranges backwards if it may. */
-function schedule(commands, limits = LIMITS, log = new CommandLog(true)) {
+function schedule(commands, limits = LIMITS, log = new CommandLog(limits, true)) {
   const steps = [];
   for (const { record } of commands) record(log);
   new Scheduler(limits).run(log, {
     command: (command: any) => void steps.push({ ...command, count: 1 }),
     table(table) {
       const words = new Uint32Array(tableBytes(limits) / 4 + 1);
-      table.writeRows(log.commands, words, 1);
+      const longest = table.writeRows(log.work.ranges.numbers, words, 1);
       const place = (binding, address) => [
         log.bufferAt(table.slots[binding]),
         table.windows[binding] * limits.windowSize + address,
@@ -67,9 +68,9 @@ function schedule(commands, limits = LIMITS, log = new CommandLog(true)) {
         const origin = source === NO_SOURCE ? [null, from] : place(source, from);
         return [...origin, ...place(destination, to), length];
       });
-      expect(table.slots.subarray(0, table.bindingCount)).not.toContain(-1);
+      expect(table.slots.slice(0, table.bindingCount)).not.toContain(-1);
       expect(table.bindingCount).toBeLessThanOrEqual(limits.storageBindings);
-      expect(table.longest).toBe(Math.max(...ranges.map((range) => range[4])));
+      expect(longest).toBe(Math.max(...ranges.map((range) => range[4])));
       const { isSequential } = table;
       const inOrder = isSequential ? ranges : ranges.toReversed();
       const run = () => inOrder.forEach((range: Parameters<typeof move>) => move(...range));
@@ -126,18 +127,36 @@ test('a range that starts a window does not take the binding of the one before i
   const limits = { windowSize: 64, storageBindings: 8 };
   const [from, to] = [memory(128), memory(128)];
   const rowsOf = (commands) => {
-    const log = new CommandLog(true);
+    const log = new CommandLog(limits, true);
     const words = new Uint32Array(16);
     for (const { record } of commands) record(log);
     new Scheduler(limits).run(log, {
       command() {},
-      table: (t) => t.writeRows(log.commands, words, 0),
+      table: (t) => t.writeRows(log.work.ranges.numbers, words, 0),
     });
     return [...words.subarray(8, 12)];
   };
   const first = copy(from, 0, to, 0, 4);
   expect(rowsOf([first, copy(from, 64, to, 8, 4)])).toEqual([0, 8, 4, 0x102]);
   expect(rowsOf([first, copy(from, 8, to, 64, 4)])).toEqual([8, 0, 4, 0x200]);
+});
+
+test('a row has its addresses within their windows, however high those are', () => {
+  const limits = { windowSize: 2 ** 30, storageBindings: 8 };
+  const log = new CommandLog(limits, true);
+  log.addRange(a, 5 * 2 ** 30 + 8, b, 2 ** 32 - 4, 4);
+  log.addRange(null, 0xfedcba98, b, 3 * 2 ** 30 + 16, 4);
+  const words = new Uint32Array(12);
+  let windows;
+  new Scheduler(limits).run(log, {
+    command() {},
+    table(table) {
+      table.writeRows(log.work.ranges.numbers, words, 0);
+      windows = table.windows.slice(0, table.bindingCount);
+    },
+  });
+  expect(windows).toEqual([5, 3]);
+  expect([...words.subarray(4)]).toEqual([8, 2 ** 30 - 4, 4, 0x100, 0xfedcba98, 16, 4, 0x1ff]);
 });
 
 test('the native copies of a level come before its dispatches', () => {
@@ -208,7 +227,8 @@ test('a schedule gives the result of the order of the calls', () => {
     onlyRanges: fc.boolean(),
     steps: fc.array(step, { maxLength: 300, size: 'max' }),
   });
-  const log = new CommandLog(true);
+  // A log is used again and again, for the limits that it was made with.
+  const logs = new Map<number, CommandLog>();
   const property = fc.property(programs, ({ windowSize, windows, longest, ...given }) => {
     const all = times(given.buffers, () => memory(windows * windowSize));
     const commands = given.steps.map(({ kind, numbers }) => {
@@ -232,7 +252,9 @@ test('a schedule gives the result of the order of the calls', () => {
       for (const { run } of steps) run();
       return Buffer.concat(all.map(({ buffer }) => buffer.bytes));
     };
-    const steps = schedule(commands, { windowSize, storageBindings: given.storageBindings }, log);
+    const limits = { windowSize, storageBindings: given.storageBindings };
+    if (!logs.has(windowSize)) logs.set(windowSize, new CommandLog(limits, true));
+    const steps = schedule(commands, limits, logs.get(windowSize));
     expect(steps.reduce((sum, { count }) => sum + count, 0)).toBe(commands.length);
     expect(resultOf(steps).equals(resultOf(commands))).toBe(true);
   });

@@ -9,7 +9,10 @@ const SUBJECTS = [
     tests: ['spec/kernels/{plans,proof}.spec.ts'],
   },
   {
-    code: ['lib/commands/{access-history,command-log,range-table,schedule,span-tree,spans}.ts'],
+    code: [
+      'lib/commands/{access-history,span-tree,spans}.ts',
+      'lib/commands/{command-log,range-list,range-table,recorded-work,schedule}.ts',
+    ],
     tests: ['spec/commands/{access-history,command-log,schedule}.spec.ts'],
   },
   { code: ['lib/core/range-map.ts'], tests: ['spec/core/range-map.spec.ts'] },
