@@ -100,13 +100,13 @@ function fromHost(
 /** The GPU writes staging where it is. Other host data has to be downloaded. */
 function toHost(source: Region, destination: Operand, policy: MaybePolicy): Outcome {
   if (destination instanceof Region) return copyRegion(source, destination, policy);
-  const { type, length, layout } = source;
+  const { type, length, byteLength } = source;
   checkCanDownload(destination, source.device, policy);
   checkRoom(length, Math.floor(lengthOf(destination, destination.type ?? type)), 'host data');
   if (destination.data && (destination.type ?? type) === type) {
     return download(source, bytesOf(destination.data), () => undefined);
   }
-  const bytes = new Uint8Array(layout.byteLength);
+  const bytes = new Uint8Array(byteLength);
   return download(source, bytes, () => store(bytes, type, destination));
 }
 

@@ -82,6 +82,7 @@ export class Layout {
   }
 
   slice(first: number, length = this.length - first): Layout {
+    if (first === 0 && length === this.length) return this;
     const { size, step, width, rowStride } = this;
     const column = width && (this.column + first) % width;
     return new Layout(size, this.addressOf(first), length, step, width, rowStride, column);
@@ -112,6 +113,7 @@ export class Layout {
   /** The same elements, described without rows or gaps where they need none. */
   simplified(): Layout {
     const { size, byteOffset, length, step } = this;
+    if (step === size && this.width === 0) return this;
     if (length <= 1) return new Layout(size, byteOffset, length);
     if (this.repeats) return this;
     if (this.width === 1) return new Layout(size, byteOffset, length, this.rowStride);

@@ -21,14 +21,18 @@ export const elements: Kernel = {
     const tasks = byWord ? Math.ceil(((to.byteOffset % WORD) + to.byteLength) / WORD) : to.length;
     const invocations =
       roundUp(tasks, TASKS_PER_INVOCATION * planner.limits.workgroupSize) / TASKS_PER_INVOCATION;
-    planner.dispatch(elementsShader(copy.conversion ?? unchanged(unit)), from, to, invocations);
+    const shader = copy.conversion ? elementsShader(copy.conversion) : plainShader(unit);
+    planner.dispatch(shader, from, to, invocations);
   },
 };
 
-/** The conversion that leaves elements of `size` bytes as they are. */
-export function unchanged(size: number): Conversion {
+const plainShaders: CopyShader[] = [];
+
+/** The shader that leaves elements of `size` bytes as they are. */
+export function plainShader(size: number): CopyShader {
+  if (plainShaders[size]) return plainShaders[size];
   const type = ELEMENT_TYPES.find((each) => each.size === size)!;
-  return { from: type, to: type };
+  return (plainShaders[size] = elementsShader({ from: type, to: type }));
 }
 
 const shaders = new Map<string, CopyShader>();

@@ -3,7 +3,7 @@
 import { roundDown, VEC4 } from '../core/alignment.js';
 import type { Layout } from '../core/layout.js';
 import { layoutParameters, type CopyShader, type SourceBinding } from './copy-shader.js';
-import { elements, elementsShader, unchanged } from './elements.js';
+import { elements, elementsShader, plainShader } from './elements.js';
 import type { Conversion, Copy, Kernel, PlanLimits, Planner } from './kernel.js';
 import type { Shader } from './pipelines.js';
 import { rows, ROWS_SHADER } from './rows.js';
@@ -36,7 +36,7 @@ export interface PlanContext {
 
 /** Every shader that a copy, a fill or one of these conversions can need, apart from the ranges'. */
 export function generalShaders(conversions: readonly Conversion[]): Shader[] {
-  const plain = [1, 2, 4, 8].map((size) => elementsShader(unchanged(size)));
+  const plain = [1, 2, 4, 8].map(plainShader);
   const variants = (shader: CopyShader): Shader[] =>
     (['otherBuffer', 'otherWindow', 'sameWindow'] as const).map((each) => shader.variant(each));
   return [

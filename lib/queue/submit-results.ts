@@ -23,6 +23,11 @@ export type SubmitResult = Promise<Failure | null>;
 
 export const NOTHING_FAILED: SubmitResult = Promise.resolve(null);
 
+export interface ResultListener {
+  /** Called in turn, once the submit's failure or success has been followed. It must not throw. */
+  onResult(failure: Failure | null): void;
+}
+
 const MAX_RECENT = 1024;
 
 export class SubmitResults {
@@ -46,13 +51,18 @@ export class SubmitResults {
   }
 
   /** Follows a submit of the library's. `outcome` gives what went wrong with it, or null. */
-  add(work: RecordedWork, outcome: Promise<unknown>): SubmitResult {
+  add(
+    work: RecordedWork,
+    outcome: Promise<unknown>,
+    listeners: readonly ResultListener[] = [],
+  ): SubmitResult {
     return this.inTurn(async () => {
       const cause = await outcome;
       const failure = cause ? await explainFailure(this.#device, work, cause) : null;
       if (failure || this.#lost.concerns(work)) this.#lost.replay(work.commands(), failure);
       this.#log.recycle(work);
       if (failure) this.#announce(failure);
+      for (const listener of listeners) listener.onResult(failure);
       return failure;
     });
   }

@@ -15,7 +15,12 @@ import type { Tracked, TrackedResource } from '../usage/tracked.js';
 import { UsageTracker, type PendingWork } from '../usage/tracker.js';
 import { SEES_ALL, type Dependent, type Journal } from '../usage/usage-scope.js';
 import { CommandTarget, type Executor } from './command-target.js';
-import { NOTHING_FAILED, SubmitResults, type SubmitResult } from './submit-results.js';
+import {
+  NOTHING_FAILED,
+  SubmitResults,
+  type ResultListener,
+  type SubmitResult,
+} from './submit-results.js';
 
 /**
  * The pending work is submitted when it reaches any of these. That bounds the memory it holds, and
@@ -37,12 +42,11 @@ const INSIDE_CALLBACK =
 export type Timing = 'alone' | 'gathered' | 'batched';
 
 /** Work that has to be completed at the next submit, whatever causes that. */
-export interface SubmitListener {
+export interface SubmitListener extends ResultListener {
   /** It may add commands. It must not throw. */
   beforeSubmit?(): void;
   /** Called inside the submit's error scope, just after the submit. */
   afterSubmit?(): void;
-  onResult(result: SubmitResult): void;
 }
 
 /** As an executor, it is the lack of a policy. */
@@ -216,15 +220,14 @@ export class Timeline extends CommandTarget implements Executor, PendingWork {
   #submitPending(): void {
     if (!this.hasWork) return;
     const listeners = this.#listeners;
-    if (listeners.length > 0) this.#listeners = [];
+    this.#listeners = [];
     for (const listener of listeners) listener.beforeSubmit?.();
     const outcome = this.#send(listeners);
-    this.#latestResult = this.results.add(this.log.reset(), outcome);
+    this.#latestResult = this.results.add(this.log.reset(), outcome, listeners);
     this.#stagedBytes = 0;
     this.batchSerial++;
     this.uploads.recycle();
     this.uniforms.recycle();
-    for (const listener of listeners) listener.onResult(this.#latestResult);
     this.#frees.timelineSubmitted();
     this.device.reportLoss();
   }

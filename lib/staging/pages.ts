@@ -32,7 +32,7 @@ abstract class Pages {
   #size = 0;
   readonly #pages: Scratch[] = [];
   /** The pages that were closed with bytes to send, and the range of those. */
-  readonly #unsent: [page: Scratch, start: number, end: number][] = [];
+  readonly #unsent: { page: Scratch; start: number; end: number }[] = [];
   readonly #usage: number;
   readonly #firstSize: number;
 
@@ -46,8 +46,9 @@ abstract class Pages {
   /** Sends the bytes that have not gone yet. */
   send(): void {
     this.#closeRange();
-    for (const [{ buffer, host }, start, end] of this.#unsent.splice(0)) {
-      this.device.queue.writeBuffer(buffer.raw, start, host.buffer, start, end - start);
+    for (let range; (range = this.#unsent.pop());) {
+      const { page, start, end } = range;
+      this.device.queue.writeBuffer(page.buffer.raw, start, page.host.buffer, start, end - start);
     }
   }
 
@@ -58,7 +59,8 @@ abstract class Pages {
     // Last in, first out, so that the next list takes them in the same order.
     for (let page; (page = this.#pages.pop());) pool.put(page);
     this.page = undefined!;
-    this.#unsent.length = this.byteLength = this.used = this.sent = this.#size = 0;
+    while (this.#unsent.pop());
+    this.byteLength = this.used = this.sent = this.#size = 0;
   }
 
   /** Hands out `byteLength` bytes of `page`, at an offset from which that has `room` bytes. */
@@ -86,7 +88,7 @@ abstract class Pages {
 
   #closeRange(): void {
     const end = roundUp(this.used, WORD);
-    if (end > this.sent) this.#unsent.push([this.page, this.sent, end]);
+    if (end > this.sent) this.#unsent.push({ page: this.page, start: this.sent, end });
     this.sent = end;
   }
 }

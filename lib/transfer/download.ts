@@ -26,7 +26,7 @@ export function download<T>(source: Region, target: Uint8Array, result: () => T)
 }
 
 function startRead(region: Region, target: Uint8Array): Promise<void> {
-  const { device, allocation, buffer, layout, label } = region;
+  const { device, allocation, buffer, byteOffset, end, label } = region;
   if (buffer.allows(BufferUsage.MAP_READ)) {
     checkReachable(region);
     return readStaging(region, target);
@@ -35,9 +35,9 @@ function startRead(region: Region, target: Uint8Array): Promise<void> {
   checkNoRecordedWrite(
     device,
     buffer.tracked,
-    allocation.trackedAt(layout.byteOffset, layout.end),
-    layout.byteOffset,
-    layout.end,
+    allocation.trackedAt(byteOffset, end),
+    byteOffset,
+    end,
     label,
   );
   const timeline = device.get(Timeline);
@@ -97,7 +97,6 @@ export function readPacked(
   }
 }
 
-/** A read starts with this many. One that goes on gets up to twice that, which hides more of the latency. */
 const PIECES_IN_FLIGHT = THRESHOLDS.readInFlight / THRESHOLDS.readPiece;
 
 /** A read of more than one piece. */
@@ -110,7 +109,6 @@ class Download implements DeferredRead {
   #source: ReadSource;
   #next = 0;
   #byteOffset = 0;
-  #mostInFlight = PIECES_IN_FLIGHT;
   #snapshot: Scratch | null = null;
   #stopDeferring = ignore;
   #saveError: { readonly cause: unknown } | null = null;
@@ -150,7 +148,6 @@ class Download implements DeferredRead {
       for (let piece; (piece = this.#inFlight[0]);) {
         await piece;
         void this.#inFlight.shift();
-        this.#mostInFlight = Math.min(this.#mostInFlight + 0.25, 2 * PIECES_IN_FLIGHT);
         if (this.#saveError) throw this.#saveError.cause;
         if (this.#next < this.#source.length) this.#alone(() => this.#request());
       }
@@ -174,7 +171,7 @@ class Download implements DeferredRead {
   #request(): void {
     const source = this.#source;
     const { size } = source.type;
-    while (this.#next < source.length && this.#inFlight.length + 1 <= this.#mostInFlight) {
+    while (this.#next < source.length && this.#inFlight.length < PIECES_IN_FLIGHT) {
       const byteLength = Math.min(this.#queue.pieceBytes, (source.length - this.#next) * size);
       const piece = this.#queue.add(source, this.#next, this.#target, this.#byteOffset, byteLength);
       piece.catch(ignore);

@@ -8,12 +8,10 @@ import { roundUp, VEC4, WORD } from '../core/alignment.js';
 import { DEVICE_USAGE, DOWNLOAD_USAGE } from '../core/buffer-usage.js';
 import { UINT8, type ElementInfo } from '../core/element-types.js';
 import { writeBytes } from '../core/host-data.js';
-import { Layout } from '../core/layout.js';
 import { THRESHOLDS } from '../core/thresholds.js';
 import type { DeviceState } from '../device/device-state.js';
 import { unmap } from '../device/unmap.js';
 import type { CommandTarget } from '../queue/command-target.js';
-import type { SubmitResult } from '../queue/submit-results.js';
 import { Timeline, type SubmitListener } from '../queue/timeline.js';
 import { ScratchPool, type Scratch } from '../staging/scratch-pool.js';
 import type { Failure } from '../usage/lost-writes.js';
@@ -78,6 +76,9 @@ interface Snapshot {
   used: number;
 }
 
+/** Stands for the mapping until it has been asked for. Reading the staging then fails by itself. */
+const NOT_MAPPED: Promise<Error | null> = /* @__PURE__ */ Promise.resolve(null);
+
 /** One mapping of staging, and the pieces that it brings back. */
 class Readback implements SubmitListener {
   readonly #timeline: Timeline;
@@ -88,7 +89,7 @@ class Readback implements SubmitListener {
   #byteLength = 0;
   #isOpen = true;
   #staging: Scratch | null = null;
-  #mapped: Promise<unknown> | null = null;
+  #mapped = NOT_MAPPED;
 
   constructor(device: DeviceState, isShared: boolean) {
     this.#timeline = device.get(Timeline);
@@ -114,7 +115,10 @@ class Readback implements SubmitListener {
     const packed = this.#snapshots
       ? this.#placeInSnapshot(this.#snapshots, byteOffset, type, length)
       : Region.packed((this.#staging = this.#pool.take(byteLength, DOWNLOAD_USAGE)), type, length);
-    source.pack(this.#timeline, first, packed);
+    // What goes to staging passes through scratch. In these parts that is the buffer which uploads keep too.
+    const part = THRESHOLDS.stagedPart / type.size;
+    for (let done = 0; done < length; done += part)
+      source.pack(this.#timeline, first + done, packed.slice(done, Math.min(part, length - done)));
     this.#byteLength = byteOffset + byteLength;
     return new Promise((resolve, reject) => {
       this.#pieces.push({
@@ -137,7 +141,7 @@ class Readback implements SubmitListener {
     try {
       const staging = (this.#staging = this.#pool.take(this.#byteLength, DOWNLOAD_USAGE));
       for (const { scratch, byteOffset, used } of snapshots) {
-        const place = Region.of(staging, UINT8, new Layout(1, byteOffset, used));
+        const place = Region.packed(staging, UINT8, used, byteOffset);
         recordNativeCopy(this.#timeline, Region.packed(scratch, UINT8, used), place);
       }
     } catch (error) {
@@ -152,16 +156,13 @@ class Readback implements SubmitListener {
       this.#mapped = startMapping(this.#staging.buffer, 0, roundUp(this.#byteLength, WORD));
   }
 
-  onResult(result: SubmitResult): void {
-    const [staging, pieces] = [this.#staging, this.#pieces];
-    this.#pieces = [];
+  onResult(failure: Failure | null): void {
+    const staging = this.#staging;
     if (!staging) return;
     // The staging inherits the failures of what was copied to it, so that is where they are looked for.
-    const checked = this.#timeline.results.inTurn(async () => {
-      const failure = await result;
-      return pieces.filter((piece) => this.#check(piece, staging, failure));
-    });
-    void this.#deliver(staging, checked);
+    const pieces = this.#pieces.filter((piece) => this.#check(piece, staging, failure));
+    this.#pieces = [];
+    void this.#mapped.then((error) => this.#deliver(staging, pieces, error));
   }
 
   #placeInSnapshot(
@@ -176,9 +177,9 @@ class Readback implements SubmitListener {
       const scratch = this.#pool.take(Math.max(byteLength, THRESHOLDS.page), DEVICE_USAGE);
       snapshots.push((snapshot = { scratch, byteOffset, used: 0 }));
     }
-    const place = new Layout(type.size, byteOffset - snapshot.byteOffset, length);
+    const place = Region.packed(snapshot.scratch, type, length, byteOffset - snapshot.byteOffset);
     snapshot.used = place.end;
-    return Region.of(snapshot.scratch, type, place);
+    return place;
   }
 
   /** Rejects a piece that depends on lost work, and says whether it does not. */
@@ -208,11 +209,9 @@ class Readback implements SubmitListener {
     }
   }
 
-  async #deliver(staging: Scratch, checked: Promise<Piece[]>): Promise<void> {
-    const pieces = await checked;
+  #deliver(staging: Scratch, pieces: readonly Piece[], mappingError: Error | null): void {
     try {
-      const failure = await this.#mapped;
-      if (failure) throw failure as Error;
+      if (mappingError) throw mappingError;
       const bytes = new Uint8Array(mappedRange(staging.buffer, 0, roundUp(this.#byteLength, WORD)));
       for (const piece of pieces) deliver(piece, bytes);
       unmap(staging.buffer.raw);

@@ -41,8 +41,8 @@ export function recordSwap(target: CommandTarget, a: Region, b: Region): void {
 function mayShareWord(a: Region, b: Region): boolean {
   return (
     a.buffer === b.buffer &&
-    roundDown(a.layout.byteOffset, WORD) < b.layout.end &&
-    roundDown(b.layout.byteOffset, WORD) < a.layout.end
+    roundDown(a.byteOffset, WORD) < b.end &&
+    roundDown(b.byteOffset, WORD) < a.end
   );
 }
 

@@ -13,9 +13,9 @@ type VisitPart = (part: Region, first: number) => void;
 
 /** Records a `copyBufferToBuffer` of the words that `source` spans, to those of `destination`. */
 export function recordNativeCopy(target: CommandTarget, source: Region, destination: Region): void {
-  const from = roundDown(source.layout.byteOffset, WORD);
-  const to = roundDown(destination.layout.byteOffset, WORD);
-  const size = roundUp(source.layout.end, WORD) - from;
+  const from = roundDown(source.byteOffset, WORD);
+  const to = roundDown(destination.byteOffset, WORD);
+  const size = roundUp(source.end, WORD) - from;
   const { log } = target;
   log.accessRegion(source, READ);
   log.accessRegion(destination, WRITE);

@@ -93,10 +93,10 @@ describe('a large read', () => {
       submit(buffers);
     });
     const read = owner.read();
-    expect(scratchStats(own)).toMatchObject({ liveBytes: 12 * MiB, liveCount: 6 });
+    expect(scratchStats(own)).toMatchObject({ liveBytes: 12 * MiB, liveCount: 3 });
     expect((await read).at(-1)).toBe(1);
     expect(seen.filter(([real, reported]) => real !== reported)).toEqual([]);
-    expect(Math.max(...seen.flat())).toBeLessThan(20 * MiB);
+    expect(Math.max(...seen.flat())).toBeLessThan(15 * MiB);
     expect(scratchStats(own)).toMatchObject({ liveBytes: 0, reservedBytes: spy.liveBytes() });
   });
 
