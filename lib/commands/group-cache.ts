@@ -48,8 +48,8 @@ const collected = new FinalizationRegistry<readonly [WeakRef<GroupCache>, number
 
 export class GroupCache {
   readonly #byHash = new Map<number, CacheEntry>();
+  /** An object stays here until it is destroyed or collected, so that it is registered only once. */
   readonly #byMember = new Map<number, Set<CacheEntry>>();
-  readonly #anchors = new WeakSet<object>();
   readonly #weakSelf = new WeakRef(this);
   /** The entries that have `blocks`, and the hashes of those that have left because of them. */
   readonly #ofBlocks = new Set<CacheEntry>();
@@ -104,12 +104,7 @@ export class GroupCache {
     this.#byHash.set(hash, entry);
     this.#count++;
     for (const { id, anchor } of members) {
-      const entries = this.#byMember.get(id);
-      if (entries) entries.add(entry);
-      else this.#byMember.set(id, new Set([entry]));
-      if (this.#anchors.has(anchor)) continue;
-      this.#anchors.add(anchor);
-      collected.register(anchor, [this.#weakSelf, id]);
+      (this.#byMember.get(id) ?? this.#addMember(id, anchor)).add(entry);
     }
     if (this.#sweptHashes.delete(hash)) entry.blocks = null;
     if (entry.blocks) this.#ofBlocks.add(entry);
@@ -124,6 +119,7 @@ export class GroupCache {
 
   evictMember(id: number): void {
     for (const entry of this.#byMember.get(id) ?? []) this.#evict(entry);
+    this.#byMember.delete(id);
   }
 
   evictWhere(isUnwanted: (entry: CacheEntry) => boolean): void {
@@ -137,6 +133,13 @@ export class GroupCache {
   /** WebGPU does not say which group is invalid, so after any failure all are made again. */
   dropFailed(): void {
     this.evictWhere(() => true);
+  }
+
+  #addMember(id: number, anchor: object): Set<CacheEntry> {
+    const entries = new Set<CacheEntry>();
+    this.#byMember.set(id, entries);
+    collected.register(anchor, [this.#weakSelf, id]);
+    return entries;
   }
 
   #countFree(): void {
@@ -160,10 +163,7 @@ export class GroupCache {
       before.next = next;
     } else if (next) this.#byHash.set(hash, next);
     else this.#byHash.delete(hash);
-    for (const id of entry.members) {
-      const entries = this.#byMember.get(id);
-      if (entries?.delete(entry) && entries.size === 0) this.#byMember.delete(id);
-    }
+    for (const id of entry.members) this.#byMember.get(id)?.delete(entry);
     this.#ofBlocks.delete(entry);
     this.#count--;
     entry.evicted?.();

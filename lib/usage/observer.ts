@@ -4,7 +4,7 @@
 
 import { unwatch, watch, type Token, type Watcher } from '../core/finalizer.js';
 import type { DeviceState } from '../device/device-state.js';
-import { patchInstance, type Method } from '../device/patch.js';
+import { InstancePatch, type Method } from '../device/patch.js';
 import { encoders } from './observe-encoder.js';
 import { CREATORS } from './observe-objects.js';
 import { bundleEncoders } from './observe-pass.js';
@@ -39,13 +39,6 @@ export class Observation implements Watcher {
   }
 }
 
-interface Patch {
-  readonly target: object;
-  readonly name: string;
-  readonly apply: () => () => void;
-  restore: () => void;
-}
-
 export class Observer {
   /** Whether the device would be observed if no check were listening. */
   isNeededByProgram = false;
@@ -53,7 +46,7 @@ export class Observer {
   readonly #tracker: UsageTracker;
   /** The open scopes, each with its recording for as long as that can be reached. */
   readonly #open = new Map<UsageScope, WeakRef<Recording>>();
-  readonly #patches: Patch[] = [];
+  readonly #patches: InstancePatch[] = [];
   #count = 0;
   #since = 0;
 
@@ -64,21 +57,21 @@ export class Observer {
       this.#open.delete(scope);
       this.#stopIfUnneeded();
     };
+    this.#addPatches(device.queue, queueWrappers(this.#tracker));
+    this.#addPatches(device.raw, {
+      ...CREATORS,
+      createCommandEncoder: (original) => this.#creating(original, 'encoder'),
+      createRenderBundleEncoder: (original) => this.#creating(original, 'render bundle'),
+    });
   }
 
   retain(): void {
     if (++this.#count > this.#checkCount) this.isNeededByProgram = true;
     if (this.#tracker.isObserving) return this.#repair();
-    const { raw, queue } = this.#device;
     this.#tracker.isObserving = true;
     this.#tracker.hasSeenSubmit = this.#tracker.hasFreedUnrecorded = false;
     this.#since = clock.now++;
-    this.#wrap(queue, queueWrappers(this.#tracker));
-    this.#wrap(raw, {
-      ...CREATORS,
-      createCommandEncoder: (original) => this.#creating(original, 'encoder'),
-      createRenderBundleEncoder: (original) => this.#creating(original, 'render bundle'),
-    });
+    for (const patch of this.#patches) patch.apply();
   }
 
   release(): void {
@@ -88,7 +81,7 @@ export class Observer {
 
   /** Puts the wrappers back, if someone has taken them off. */
   checkWrappers(): void {
-    if (!Object.hasOwn(this.#device.queue, 'submit')) this.#repair();
+    if (this.#tracker.isObserving && !Object.hasOwn(this.#device.queue, 'submit')) this.#repair();
   }
 
   /** The recording of a command encoder. One from before observing began may hold any command already. */
@@ -102,7 +95,7 @@ export class Observer {
     return recording;
   }
 
-  #wrap(target: object, wrappers: Wrappers): void {
+  #addPatches(target: object, wrappers: Wrappers): void {
     const device = this.#device;
     for (const [name, wrap] of Object.entries(wrappers)) {
       if (!(name in target)) continue;
@@ -112,8 +105,7 @@ export class Observer {
           return (device.inOwnCall ? original : wrapper).apply(this, args);
         };
       };
-      const apply = (): (() => void) => patchInstance(target, name, unlessOwn);
-      this.#patches.push({ target, name, apply, restore: apply() });
+      this.#patches.push(new InstancePatch(target, name, unlessOwn));
     }
   }
 
@@ -122,7 +114,7 @@ export class Observer {
     for (const patch of this.#patches) {
       if (Object.hasOwn(patch.target, patch.name)) continue;
       patch.restore();
-      patch.restore = patch.apply();
+      patch.apply();
     }
   }
 
@@ -158,7 +150,8 @@ export class Observer {
     if (this.#count > 0 || !tracker.isObserving) return;
     tracker.isObserving = false;
     tracker.noteReuse(null);
-    for (const { restore } of this.#patches.splice(0).reverse()) restore();
+    // V8 undoes the latest addition to an object fastest.
+    for (let at = this.#patches.length; at-- > 0;) this.#patches[at]!.restore();
     // Only empty encoders are left, and their submits will not be seen.
     for (const [scope, reference] of this.#open) {
       const encoder = reference.deref()?.encoder;
