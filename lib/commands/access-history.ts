@@ -6,7 +6,6 @@
 // pattern, the resource's spans move to a tree.
 
 import { WORD } from '../core/alignment.js';
-import { grown } from '../core/columns.js';
 import { cover, insert } from './span-tree.js';
 import { BUCKET, END, FIELDS, LEFT, NONE, SLOT, Spans, START, USED, WRITTEN } from './spans.js';
 
@@ -21,11 +20,9 @@ const CELL_BITS = 12;
 const MAX_PROBES = 24;
 /** A long step leaves a run of full buckets at once. */
 const PROBE_STEP = 12_517;
-// These stand in place of a slot's shift. Most resources only ever have one span, which needs no grid.
+// These stand in place of a resource's shift. Most resources only ever have one span, which needs no grid.
 const UNFILED = -1;
 const IN_TREE = -2;
-/** This is added to a slot's shift once one of its spans goes on into the next cell. */
-const HAS_CROSSING = 32;
 
 function wordOf(address: number): number {
   return Math.min(Math.floor(address / WORD), LAST_WORD) | 0;
@@ -37,36 +34,44 @@ function firstBucket(slot: number, cell: number): number {
   return (cell + (scattered >>> (32 - BUCKET_BITS))) & (BUCKETS - 1);
 }
 
+/** The history of one resource. */
+class Resource {
+  /** The root of its tree. In the grid it is its latest span, whose `LEFT` is the one before. */
+  root = NONE;
+  /** The logarithm of the words in a cell. */
+  shift = UNFILED;
+  /** Whether one of its spans goes on into the next cell. */
+  hasCrossing = false;
+  /** The highest level that read it before it had any span. Most sources never get one. */
+  earlyRead = 0;
+
+  constructor(readonly slot: number) {}
+}
+
 export class AccessHistory {
   readonly #spans = new Spans();
   /** It is never cleared: an entry counts only if its span exists and names that bucket. */
   readonly #buckets = new Int32Array(BUCKETS);
-  /** For each slot, the root of its tree. In the grid it is its latest span, whose `LEFT` is the one before. */
-  #roots = new Int32Array(64);
-  /** For each slot, the logarithm of the words in a cell. */
-  #shifts = new Int32Array(64);
-  /** For each slot, the highest level that read it before it had any span. Most sources never get one. */
-  #earlyReads = new Int32Array(64);
+  /** By slot. They are used again after `clear`. */
+  readonly #resources: Resource[] = [];
 
   /** Starts the history of the resource with this slot. */
   open(slot: number): void {
-    if (slot >= this.#roots.length) {
-      this.#roots = grown(this.#roots, slot + 1);
-      this.#shifts = grown(this.#shifts, slot + 1);
-      this.#earlyReads = grown(this.#earlyReads, slot + 1);
-    }
-    this.#roots[slot] = NONE;
-    this.#shifts[slot] = UNFILED;
-    this.#earlyReads[slot] = 0;
+    const resource = (this.#resources[slot] ??= new Resource(slot));
+    resource.root = NONE;
+    resource.shift = UNFILED;
+    resource.hasCrossing = false;
+    resource.earlyRead = 0;
   }
 
   hasSpans(slot: number): boolean {
-    return this.#roots[slot] !== NONE;
+    return this.#resources[slot]!.root !== NONE;
   }
 
   /** Records a read of a resource with no spans. Every later write to it comes after this level. */
   addEarlyRead(slot: number, level: number): void {
-    if (level > this.#earlyReads[slot]!) this.#earlyReads[slot] = level;
+    const resource = this.#resources[slot]!;
+    if (level > resource.earlyRead) resource.earlyRead = level;
   }
 
   clear(): void {
@@ -105,40 +110,42 @@ export class AccessHistory {
     const isLow = endByte < 2 ** 31 && firstByte < endByte;
     const start = isLow ? firstByte >> 2 : wordOf(firstByte);
     const end = (isLow ? (endByte - 1) >> 2 : Math.max(wordOf(endByte - 1), start)) + 1;
+    const resource = this.#resources[slot]!;
     const spans = this.#spans.reserve();
-    const root = this.#roots[slot]!;
-    if (root === NONE) return this.#addSpan(slot, start, end);
+    const { root } = resource;
+    if (root === NONE) return this.#addSpan(resource, start, end);
     if (spans[root + START] === start && spans[root + END] === end) return root;
-    if (this.#shifts[slot] === UNFILED) this.#startGrid(slot, root);
-    const found = this.#shifts[slot]! < 0 ? NONE : this.#search(slot, start, end);
-    if (found === NONE) return this.#fromTree(slot, start, end);
-    return found > 0 ? found : this.#file(slot, this.#addSpan(slot, start, end), ~found);
+    if (resource.shift === UNFILED) this.#startGrid(resource);
+    const found = resource.shift < 0 ? NONE : this.#search(resource, start, end);
+    if (found === NONE) return this.#fromTree(resource, start, end);
+    return found > 0 ? found : this.#file(slot, this.#addSpan(resource, start, end), ~found);
   }
 
-  #addSpan(slot: number, start: number, end: number): number {
-    const store = this.#spans;
-    const span = store.add(start, end, 0, this.#earlyReads[slot]!);
-    store.fields[span + LEFT] = this.#roots[slot]!;
-    return (this.#roots[slot] = span);
+  #addSpan(resource: Resource, start: number, end: number): number {
+    const span = this.#spans.add(start, end, 0, resource.earlyRead);
+    this.#spans.fields[span + LEFT] = resource.root;
+    return (resource.root = span);
   }
 
-  #startGrid(slot: number, span: number): void {
-    const [start, end] = [this.#spans.fields[span + START]!, this.#spans.fields[span + END]!];
-    this.#shifts[slot] = 32 - Math.clz32(end - start - 1);
-    const found = this.#search(slot, start, end);
-    if (found === NONE) this.#shifts[slot] = UNFILED;
-    else this.#file(slot, span, ~found);
+  /** Files a resource's only span. If there is no room for it, the resource stays unfiled. */
+  #startGrid(resource: Resource): void {
+    const { root, slot } = resource;
+    const start = this.#spans.fields[root + START]!;
+    const end = this.#spans.fields[root + END]!;
+    resource.shift = 32 - Math.clz32(end - start - 1);
+    const found = this.#search(resource, start, end);
+    if (found === NONE) resource.shift = UNFILED;
+    else this.#file(slot, root, ~found);
   }
 
   /**
    * Gives the span of these words, or else the complement of the free bucket where it belongs. It gives `NONE`
    * if they do not fit the grid.
    */
-  #search(slot: number, start: number, end: number): number {
+  #search(resource: Resource, start: number, end: number): number {
     const { fields: spans, used } = this.#spans;
     const buckets = this.#buckets;
-    const hasCrossing = this.#shifts[slot]! >= HAS_CROSSING;
-    const shift = this.#shifts[slot]! & (HAS_CROSSING - 1);
+    const { slot, shift, hasCrossing } = resource;
     if ((end - start - 1) >> shift !== 0) return NONE;
     // A span is filed under the cell in which it starts, and is no longer than a cell.
     const own = start >> shift;
@@ -163,7 +170,7 @@ export class AccessHistory {
       }
       if (cell === own) free = bucket;
     }
-    if (last > own) this.#shifts[slot] = shift + HAS_CROSSING;
+    if (last > own) resource.hasCrossing = true;
     return ~free;
   }
 
@@ -174,11 +181,11 @@ export class AccessHistory {
     return (this.#buckets[bucket] = span);
   }
 
-  #fromTree(slot: number, start: number, end: number): number {
+  #fromTree(resource: Resource, start: number, end: number): number {
     const spans = this.#spans.fields;
-    let root = this.#roots[slot]!;
-    if (this.#shifts[slot] !== IN_TREE) {
-      this.#shifts[slot] = IN_TREE;
+    let root = resource.root;
+    if (resource.shift !== IN_TREE) {
+      resource.shift = IN_TREE;
       let span = root;
       for (root = NONE; span !== NONE;) {
         const earlier = spans[span + LEFT]!;
@@ -186,6 +193,6 @@ export class AccessHistory {
         span = earlier;
       }
     }
-    return (this.#roots[slot] = cover(this.#spans, root, start, end, this.#earlyReads[slot]!));
+    return (resource.root = cover(this.#spans, root, start, end, resource.earlyRead));
   }
 }

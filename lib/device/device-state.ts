@@ -19,9 +19,11 @@ export class DeviceState {
   /** Set during the library's own WebGPU calls, which its wrappers must not take for the user's. */
   inOwnCall = false;
   readonly #services = new Map<Service<object>, object>();
-  /** A run of small operations asks for one service again and again. */
+  /** A frame asks for two services by turns, such as the timeline and the bind groups. */
   #latestClass: Service<object> | null = null;
   #latestService: object | null = null;
+  #earlierClass: Service<object> | null = null;
+  #earlierService: object | null = null;
   readonly #lossListeners = new Set<() => void>();
   #loss: GPUDeviceLostInfo | null = null;
   #lossReported = false;
@@ -61,10 +63,16 @@ export class DeviceState {
   /** The device's instance of a service, which is made on first use. */
   get<T extends object>(Class: Service<T>): T {
     if (Class === this.#latestClass) return this.#latestService as T;
+    return (Class === this.#earlierClass ? this.#earlierService : this.#lookUp(Class)) as T;
+  }
+
+  #lookUp(Class: Service<object>): object {
     let service = this.#services.get(Class);
     if (!service) this.#services.set(Class, (service = new Class(this)));
+    this.#earlierClass = this.#latestClass;
+    this.#earlierService = this.#latestService;
     this.#latestClass = Class;
-    return (this.#latestService = service) as T;
+    return (this.#latestService = service);
   }
 
   has(Class: Service<object>): boolean {
