@@ -112,6 +112,16 @@ test.each([1, 65, 5000, 40_000])('the same addresses of %i resources stay apart'
   expect(levelsAfterWriting(ranges)).toEqual(counting(3 * slots));
 });
 
+test('a first span is found from its next cell, even if the grid had no room for it', () => {
+  const slots = counting(16_000).map((nth) => nth - 1);
+  const ranges = slots.flatMap((slot) => [
+    [slot, 8, 24],
+    [slot, 16 * 70_001, 16 * 70_002],
+  ]);
+  const tails = slots.map((slot) => [slot, 16, 20]);
+  expect(levelsAfterWriting(ranges, tails)).toEqual(slots.map((slot) => 2 * slot + 1));
+});
+
 test('an access that ends with a shorter span is not taken for it', () => {
   const ranges = [
     [0, 64, 80],

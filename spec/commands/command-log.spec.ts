@@ -117,6 +117,14 @@ test('each log knows its own resources, until it is reset', () => {
   expect(logs[0].blindUntil).toBe(SEES_ALL);
 });
 
+test('work that is kept for a later submit keeps no resource alive', () => {
+  const { log } = open();
+  log.addRange(memory('a'), 0, memory('b'), 0, 4);
+  const work = log.reset();
+  log.recycle(work);
+  expect([...work.resources, ...work.backings].filter(Boolean)).toEqual([]);
+});
+
 test('a buffer that a pass brought in keeps its slot, and gets its backing later', () => {
   const { log } = open();
   const a = memory('a');
