@@ -31,7 +31,8 @@ function takeOff(target: object, name: string, layer: Layer): void {
   layer.isWanted = false;
   const top = Object.getOwnPropertyDescriptor(target, name);
   let wanted = top;
-  for (let each; (each = layers.get(wanted?.value as object)) && !each.isWanted;) wanted = each.under;
+  for (let each; (each = layers.get(wanted?.value as object)) && !each.isWanted;)
+    wanted = each.under;
   if (wanted === top) return;
   if (wanted) Object.defineProperty(target, name, wanted);
   else Reflect.deleteProperty(target, name);

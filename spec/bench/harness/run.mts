@@ -3,7 +3,16 @@
 import { attach, onError } from 'gpu-ptr';
 import { reportLateError, throwLateError } from './late-errors.mjs';
 import { race, type Result } from './race.mjs';
-import type { Adapter, Amount, Bench, Comparison, Contender, Group, Runtime, Section } from './rows.mjs';
+import type {
+  Adapter,
+  Amount,
+  Bench,
+  Comparison,
+  Contender,
+  Group,
+  Runtime,
+  Section,
+} from './rows.mjs';
 import { Table } from './table.mjs';
 import { GiB, rounded } from './units.mjs';
 
@@ -42,7 +51,9 @@ function introduce({ adapterInfo }: GPUDevice, host: string): Adapter {
   const adapter = [vendor, architecture, device, description].filter(Boolean).join(', ');
   console.log(`Adapter: ${adapter}. Host: ${host}.`);
   if (device === 'null-backend') {
-    console.log('This adapter runs nothing, so times are those of the host and no result is checked.');
+    console.log(
+      'This adapter runs nothing, so times are those of the host and no result is checked.',
+    );
     return 'null';
   }
   if (!isFallbackAdapter && !/swiftshader|llvmpipe/i.test(adapter)) return 'hardware';
