@@ -10,6 +10,7 @@ import {
   bytesOf,
   converted,
   isBinary,
+  subarrayOf,
   writeBytes,
   type RawBytes,
 } from '../core/host-data.js';
@@ -127,7 +128,7 @@ export function startOf(source: Operand, length: number, type: ElementInfo): Ope
   if (length === lengthOf(source, type)) return source;
   if (source instanceof Region) return source.slice(0, length);
   if (source.values) return { ...source, values: source.values.slice(0, length) };
-  return { ...source, data: source.data.subarray(0, source.type ? length : length * type.size) };
+  return { ...source, data: subarrayOf(source.data, 0, source.type ? length : length * type.size) };
 }
 
 /** A host source as an array of `type`, or as the bytes of one. It is converted if need be. */

@@ -1,6 +1,7 @@
 import { Region } from '../commands/region.js';
 import { checkInteger, wrongType } from '../core/checks.js';
-import type { TypedArray } from '../core/element-types.js';
+import type { AnyArray, TypedArray } from '../core/element-types.js';
+import { subarrayOf } from '../core/host-data.js';
 import type { Policy } from '../queue/policy.js';
 import { TOKEN, viewOf, type DevicePtr } from '../pointers/device-ptr.js';
 import { checkRoom } from '../transfer/operations.js';
@@ -84,7 +85,8 @@ function convertAndAdvance(
   const token = (destination as DevicePtr)[TOKEN];
   const written = route(startOf(source, count, source.type ?? type), to, policy, true);
   if (to instanceof Region) return viewOf(to.slice(count, to.length - count), token);
-  const rest = (destination as TypedArray).subarray(count);
+  const array = destination as AnyArray;
+  const rest = subarrayOf(array, count, array.length, array.constructor) as TypedArray;
   const result = (written as Promise<void>).then(() => rest);
   return source instanceof Region ? source.device.rejectIfLost(result) : result;
 }

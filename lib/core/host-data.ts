@@ -1,5 +1,5 @@
 import { wrongType } from './checks.js';
-import { constructorOf, isPonyfilled, scalarKind } from './element-types.js';
+import { constructorOf, isPonyfilled, scalarKind, typeOfArray } from './element-types.js';
 import type { AnyArray, ElementInfo, TypedArray } from './element-types.js';
 import { fail, named } from './errors.js';
 
@@ -23,9 +23,12 @@ export function isShared({ buffer }: ArrayBufferView): boolean {
   return buffer[Symbol.toStringTag] !== 'ArrayBuffer';
 }
 
-/** @internal The same memory as bytes. Refuses memory that was transferred or cut off. */
+/**
+ * @internal The same memory as a plain `Uint8Array`, which is safe to call `subarray` on. Refuses memory
+ * that was transferred or cut off.
+ */
 export function bytesOf(data: ArrayBufferView | ArrayBufferLike): Uint8Array {
-  if (data instanceof Uint8Array && data.length > 0) return data;
+  if (data.byteLength > 0 && data.constructor === Uint8Array) return data;
   try {
     if (!('buffer' in data)) return new Uint8Array(data, 0, data.byteLength);
     const { byteLength } = data;
@@ -38,6 +41,17 @@ export function bytesOf(data: ArrayBufferView | ArrayBufferLike): Uint8Array {
       'The host array has no memory: its buffer was detached or shrunk. Pass a live array.',
     );
   }
+}
+
+/**
+ * @internal As `subarray`, for a user's array. That method calls the constructor of a subclass, which may
+ * take other arguments, and then gives other elements. `Class` gives the result only its prototype.
+ */
+export function subarrayOf(array: AnyArray, begin: number, end: number, Class?: object): AnyArray {
+  const type = typeOfArray(array)!;
+  const Plain = constructorOf(type);
+  const range = [array.buffer, array.byteOffset + begin * type.size, end - begin];
+  return Reflect.construct(Plain, range, (Class ?? Plain) as typeof Plain) as AnyArray;
 }
 
 /** @internal Stores the result of a read. The target may have lost its memory while it waited. */

@@ -3,6 +3,7 @@
 
 import { Region } from '../commands/region.js';
 import { typeOfArray, type AnyArray, type ElementInfo } from '../core/element-types.js';
+import { subarrayOf } from '../core/host-data.js';
 import { THRESHOLDS } from '../core/thresholds.js';
 import type { CommandTarget } from '../queue/command-target.js';
 import { ScratchPool } from '../staging/scratch-pool.js';
@@ -26,7 +27,7 @@ export function recordUpload(target: CommandTarget, data: AnyArray, destination:
   for (let done = 0, count; done < byteLength; done += count) {
     if (done > 0) target.endPart();
     count = Math.min(partBytes(target), byteLength - done);
-    const part = count === byteLength ? data : data.subarray(done / size, (done + count) / size);
+    const part = count === byteLength ? data : subarrayOf(data, done / size, (done + count) / size);
     const written = destination.slice(done / type.size, count / type.size);
     recordCaptured(target, part, type, (source) => recordCopy(target, source, written));
   }
