@@ -79,7 +79,8 @@ export function everyNth(region: Region, step: unknown): Region {
 /** @internal */
 export function inRows(region: Region, pitch: Pitch): Region {
   checkOptions(pitch);
-  const { layout, label } = region;
+  const { label } = region;
+  const layout = region.layout.simplified();
   const width = checkInteger('width', pitch.width, 0, undefined, label);
   const height = checkInteger('height', pitch.height, 0, undefined, label);
   const rowStride = checkInteger('rowStride', pitch.rowStride, width, undefined, label);

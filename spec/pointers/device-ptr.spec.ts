@@ -63,6 +63,14 @@ test('views compose while the result is regular, and throw where it is not', asy
   );
 });
 
+test('a column composes as the strided view that it is', async () => {
+  using owner = counting(24);
+  const column = owner.pitched({ width: 1, height: 8, rowStride: 3 });
+  const pitch = { width: 2, height: 3, rowStride: 3 };
+  expect(await valuesOf(column.pitched(pitch))).toEqual([0, 3, 9, 12, 18, 21]);
+  expect(column.pitched(pitch).equals(owner.strided(3).pitched(pitch))).toBe(true);
+});
+
 test('an image copied from a texture reads back as packed bytes', async () => {
   const pixels = Uint8Array.from({ length: 24 }, (_, at) => at + 1);
   const usage = GPUTextureUsage.COPY_SRC | GPUTextureUsage.COPY_DST;
