@@ -15,7 +15,7 @@ const layers = new WeakMap<object, Layer>();
  * has wrapped it since, the wrapper has to stay, so it must be harmless once it is no longer wanted.
  */
 export function patch(target: object, name: string, wrap: Wrap): () => void {
-  const layer = { isWanted: true, under: Object.getOwnPropertyDescriptor(target, name) };
+  const layer = { isWanted: true, under: uncover(target, name) };
   const wrapper = wrap(Reflect.get(target, name) as Method);
   layers.set(wrapper, layer);
   define(target, name, wrapper);
@@ -26,16 +26,24 @@ function define(target: object, name: string, value: Method): void {
   Object.defineProperty(target, name, { value, writable: true, configurable: true });
 }
 
-/** Patches may end in any order, so this also takes off those that had to stay under it. */
 function takeOff(target: object, name: string, layer: Layer): void {
   layer.isWanted = false;
+  uncover(target, name);
+}
+
+/**
+ * Takes unwanted wrappers off the top, and gives the property that is left. Patches and a test's spies
+ * end in any order, so a wrapper may have had to stay, or a spy may have put it back.
+ */
+function uncover(target: object, name: string): PropertyDescriptor | undefined {
   const top = Object.getOwnPropertyDescriptor(target, name);
   let wanted = top;
   for (let each; (each = layers.get(wanted?.value as object)) && !each.isWanted;)
     wanted = each.under;
-  if (wanted === top) return;
+  if (wanted === top) return top;
   if (wanted) Object.defineProperty(target, name, wanted);
   else Reflect.deleteProperty(target, name);
+  return wanted;
 }
 
 /**
@@ -54,8 +62,9 @@ export class InstancePatch {
   /** It can be applied again after `restore`. A batch does that in every frame, so the wrapper is kept. */
   apply(): void {
     const { target, name } = this;
-    const isSame = this.#latest && !this.#latest.layer.under && !Object.hasOwn(target, name);
-    const { wrapper, layer } = isSame ? this.#latest! : (this.#latest = this.#make());
+    const under = uncover(target, name);
+    const isSame = this.#latest && !this.#latest.layer.under && !under;
+    const { wrapper, layer } = isSame ? this.#latest! : (this.#latest = this.#make(under));
     layer.isWanted = true;
     define(target, name, wrapper);
   }
@@ -64,9 +73,27 @@ export class InstancePatch {
     takeOff(this.target, this.name, this.#latest!.layer);
   }
 
-  #make(): { wrapper: Method; layer: Layer } {
+  /**
+   * Whether the method is one that does not call the applied wrapper. An unknown function is taken to be
+   * a later spy, which does call it.
+   */
+  get isOff(): boolean {
     const { target, name } = this;
-    const layer = { isWanted: false, under: Object.getOwnPropertyDescriptor(target, name) };
+    const { wrapper, layer } = this.#latest!;
+    let method = (target as Record<string, unknown>)[name];
+    while (method !== wrapper) {
+      const inherited = (Object.getPrototypeOf(target) as Record<string, unknown>)[name];
+      if (!method || method === inherited || method === layer.under?.value) return true;
+      const other = layers.get(method);
+      if (!other) return false;
+      method = other.under?.value;
+    }
+    return false;
+  }
+
+  #make(under: PropertyDescriptor | undefined): { wrapper: Method; layer: Layer } {
+    const { target, name } = this;
+    const layer = { isWanted: false, under };
     const inherited: Method = function (...args) {
       return (Object.getPrototypeOf(target) as Record<string, Method>)[name]!.apply(this, args);
     };

@@ -117,7 +117,9 @@ export class Timeline extends CommandTarget implements Executor, PendingWork {
     this.#frees.enter();
     this.#isAlone = timing === 'alone';
     if (this.#isAlone || (risks !== this.#hazards && this.#splitsFor(risks))) this.#submitPending();
-    this.#hazards = this.log.commandCount > 0 ? this.#hazards | risks : risks;
+    const isFirst = this.log.commandCount === 0;
+    this.#hazards = isFirst ? risks : this.#hazards | risks;
+    if (isFirst && !this.#isAlone) this.#tracker.beforeDelaying?.();
     if (timing === 'gathered') {
       this.#isGathering = true;
       this.#scheduleJobEnd();

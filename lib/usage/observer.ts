@@ -57,6 +57,7 @@ export class Observer {
       this.#open.delete(scope);
       this.#stopIfUnneeded();
     };
+    this.#tracker.beforeDelaying = () => this.checkWrappers();
     this.#addPatches(device.queue, queueWrappers(this.#tracker));
     this.#addPatches(device.raw, {
       ...CREATORS,
@@ -67,7 +68,7 @@ export class Observer {
 
   retain(): void {
     if (++this.#count > this.#checkCount) this.isNeededByProgram = true;
-    if (this.#tracker.isObserving) return this.#repair();
+    if (this.#tracker.isObserving) return this.checkWrappers();
     this.#tracker.isObserving = true;
     this.#tracker.hasSeenSubmit = this.#tracker.hasFreedUnrecorded = false;
     this.#since = clock.now++;
@@ -79,9 +80,14 @@ export class Observer {
     this.#stopIfUnneeded();
   }
 
-  /** Puts the wrappers back, if someone has taken them off. */
+  /** Puts back any wrapper that is off. A test's spy that was there first takes it off with its own. */
   checkWrappers(): void {
-    if (this.#tracker.isObserving && !Object.hasOwn(this.#device.queue, 'submit')) this.#repair();
+    if (!this.#tracker.isObserving) return;
+    for (const patch of this.#patches) {
+      if (!patch.isOff) continue;
+      patch.restore();
+      patch.apply();
+    }
   }
 
   /** The recording of a command encoder. One from before observing began may hold any command already. */
@@ -106,15 +112,6 @@ export class Observer {
         };
       };
       this.#patches.push(new InstancePatch(target, name, unlessOwn));
-    }
-  }
-
-  /** A test's spy that was there first takes the library's wrapper off with its own. */
-  #repair(): void {
-    for (const patch of this.#patches) {
-      if (Object.hasOwn(patch.target, patch.name)) continue;
-      patch.restore();
-      patch.apply();
     }
   }
 

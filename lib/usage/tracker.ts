@@ -49,6 +49,8 @@ export class UsageTracker {
   onScopeClosed: ((scope: UsageScope) => void) | null = null;
   onBlockFreed: (() => void) | null = null;
   beforeUserSubmit: (() => void) | null = null;
+  /** The timeline is about to hold work back, which queue calls must not overtake. */
+  beforeDelaying: (() => void) | null = null;
   readonly onDestroyed: ((resource: TrackedResource) => void)[] = [];
   /** The label of memory that has taken the place of some which an unseen encoder could be using. */
   #reused: string | null = null;
