@@ -1,4 +1,4 @@
-import { typeOfArray, type AnyArray } from '../core/element-types.js';
+import { lengthOfArray, typeOfArray, type AnyArray } from '../core/element-types.js';
 import type { ElementOf, StandardArray, TypedArray } from '../core/element-types.js';
 import type { HostData, RawBytes } from '../core/host-data.js';
 import type { Policy } from '../queue/policy.js';
@@ -140,8 +140,9 @@ export function copy(source: unknown, destination: unknown, policy?: Policy): Pr
   if (isPointer(destination)) {
     const region = liveRegion(destination);
     if (ArrayBuffer.isView(source)) {
-      if ((source as AnyArray).length > 0 && typeOfArray(source) === region.type)
-        return uploadRegion(source as AnyArray, region, policy, region.type);
+      const { type } = region;
+      if (typeOfArray(source) === type && lengthOfArray(source as AnyArray, type) > 0)
+        return uploadRegion(source as AnyArray, region, policy, type);
     } else if (isPointer(source)) {
       const from = liveRegion(source);
       if (from.type === region.type) return copyRegion(from, region, policy);

@@ -4,7 +4,8 @@
 import { roundUp, WORD } from '../core/alignment.js';
 import { BufferUsage } from '../core/buffer-usage.js';
 import { checkInteger, isBuffer, wrongType } from '../core/checks.js';
-import { typeOfArray, UINT8, type AnyArray, type TypedArray } from '../core/element-types.js';
+import { lengthOfArray, typeOfArray, UINT8 } from '../core/element-types.js';
+import type { AnyArray, TypedArray } from '../core/element-types.js';
 import { fail, GpuPtrError, named } from '../core/errors.js';
 import { bytesOf, isBinary, type RawBytes } from '../core/host-data.js';
 import type { DeviceState } from '../device/device-state.js';
@@ -133,14 +134,14 @@ function checkHostBytes(
 ): void {
   const type = typeOfArray(value);
   // An array that lost its memory looks empty, and `bytesOf` refuses it.
-  const isUsable = type !== undefined && (value as AnyArray).length > 0;
+  const isUsable = type !== undefined && lengthOfArray(value as AnyArray, type) > 0;
   const data = (binding.data = isUsable ? (value as AnyArray) : bytesOf(value));
   binding.kind = 'host';
   binding.type = isUsable ? type : UINT8;
   binding.size = roundUp(
     checkInteger(
       'byte length of a uniform',
-      data.length * binding.type.size,
+      lengthOfArray(data, binding.type) * binding.type.size,
       1,
       limits.maxUniformBinding,
     ),

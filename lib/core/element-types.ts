@@ -120,6 +120,14 @@ export function typeOfArray(value: unknown): ElementInfo | undefined {
   return (latestType = native);
 }
 
+/**
+ * @internal How many elements a user's array has. A subclass may mean something else by `length`, so that is
+ * trusted only in the class that `typeOfArray` last found native. V8 finds it ten times as fast as `byteLength`.
+ */
+export function lengthOfArray(array: AnyArray, type: ElementInfo): number {
+  return array.constructor === latestClass ? array.length : array.byteLength / type.size;
+}
+
 /** @internal Whether it is a `Float16Array` from a ponyfill, which is no real view of its buffer. */
 export function isPonyfilled(value: unknown): value is AnyArray {
   const array = value as Partial<TypedArray> | null | undefined;

@@ -100,8 +100,8 @@ export function arrayOfValues(
 
 /** @internal The values of a typed array of the type `from`, as an array of the type `to`. */
 export function converted(values: AnyArray, from: ElementInfo, to: ElementInfo): AnyArray {
-  if (scalarKind(from) !== scalarKind(to)) return convertedAcrossKinds(values, to);
-  return new (constructorOf(to))(values);
+  if (scalarKind(from) === scalarKind(to)) return new (constructorOf(to))(values);
+  return convertedAcrossKinds(subarrayOf(values, 0, values.byteLength / from.size), to);
 }
 
 /** Typed arrays refuse to do this themselves. NaN and the infinities become 0n. */

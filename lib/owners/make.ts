@@ -117,6 +117,6 @@ function make(source: MemorySource, rest: unknown[], stack: string): Owned<Regio
   }
   const options = (rest[type ? 1 : 2] ?? NO_OPTIONS) as MakeOptions;
   if (!type) return allocate(source, typeOfConstructor(rest[0]), rest[1], null, options, stack);
-  const data = rest[0] as TypedArray;
-  return allocate(source, type, data.length, bytesOf(data), options, stack);
+  const bytes = bytesOf(rest[0] as TypedArray);
+  return allocate(source, type, bytes.length / type.size, bytes, options, stack);
 }

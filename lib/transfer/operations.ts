@@ -5,6 +5,7 @@ import type { Region } from '../commands/region.js';
 import { WORD } from '../core/alignment.js';
 import {
   constructorOf,
+  lengthOfArray,
   typeOfArray,
   type AnyArray,
   type ElementInfo,
@@ -68,8 +69,7 @@ export function uploadRegion(
   typeOfData = typeOfArray(data)!,
 ): void {
   const { allocation, buffer, type, byteOffset: to } = destination;
-  // V8 finds a typed array's `length` ten times as fast as its `byteLength`.
-  const byteLength = data.length * typeOfData.size;
+  const byteLength = lengthOfArray(data, typeOfData) * typeOfData.size;
   if (byteLength === 0 || byteLength > rangeBytesOf(destination))
     return uploadAnyRegion(data, destination, policy);
   const executor = executorOf(policy, buffer.device);

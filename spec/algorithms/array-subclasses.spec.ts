@@ -1,9 +1,11 @@
 // `subarray` and `slice` call the constructor of a subclass, with arguments that it may not expect.
+// A subclass may also give `length` and the methods of an array a meaning of its own.
 
 import { convert, copy, copyStream, fill, makeUnique, recordInto, texels } from 'gpu-ptr';
-import { uninitializedCopy, uninitializedCopyN, UniqueHandle } from 'gpu-ptr';
+import { dispatch, uninitializedCopy, uninitializedCopyN, UniqueHandle } from 'gpu-ptr';
 import { assertSameBytes, bytesOf, repeated } from '../support/bytes.js';
 import { device } from '../support/device.js';
+import { kernel } from '../support/kernels.js';
 import { MiB } from '../support/wrappers.js';
 
 const SUBCLASSES: [string, (Base) => (length: number) => any][] = [
@@ -108,5 +110,55 @@ describe.each(SUBCLASSES)('an array whose constructor %s', (_, subclassOf) => {
       assertSameBytes(onHost, repeated(bytesOf(pattern), 36));
       expect([[...(await floats.read())], plain]).toEqual([[...pattern], [...pattern]]);
     });
+  });
+});
+
+class Pairs extends Uint32Array {
+  get length() {
+    return this.byteLength / 8;
+  }
+}
+
+class Vector extends Uint32Array {}
+Object.defineProperties(Vector.prototype, {
+  length: { value: () => 'its magnitude' },
+  fill: { value: () => {} },
+  set: { value: () => {} },
+});
+
+describe.each<any>([Pairs, Vector])('a %p, whose length is not its element count', (Class) => {
+  const values = [1, 2, 3, 4, 5, 6];
+  const valuesIn = (array) => [...new Uint32Array(array.buffer)];
+
+  test('is uploaded and converted whole', async () => {
+    using made = makeUnique(device, new Class(values));
+    using copied = makeUnique(device, Uint32Array, 6);
+    using wide = makeUnique(device, BigInt64Array, 6);
+    copy(new Class(values), copied);
+    convert(new Class(values), wide);
+    for (const owner of [made, copied, wide] as any[])
+      expect([...(await owner.read())].map(Number)).toEqual(values);
+  });
+
+  test('is a uniform', async () => {
+    const pipeline = kernel(
+      device,
+      `@group(0) @binding(0) var<storage, read_write> sixth: u32;
+      @group(0) @binding(1) var<uniform> rows: array<vec4u, 2>;
+      @compute @workgroup_size(1) fn main() { sixth = rows[1].y; }`,
+    );
+    using owner = makeUnique(device, Uint32Array, 1);
+    dispatch(device, pipeline, [owner, new Class([...values, 7, 8])], 1);
+    expect([...(await owner.read())]).toEqual([6]);
+  });
+
+  test('is written whole', async () => {
+    const [read, filled, appended] = [new Class(6), new Class(6), new Class(6)];
+    using owner = makeUnique(device, Uint32Array.from(values));
+    await copy(owner, read);
+    fill(filled, 7);
+    const rest: any = await uninitializedCopy([1, 2], appended);
+    await uninitializedCopy([3, 4, 5, 6], rest);
+    expect([read, filled, appended].map(valuesIn)).toEqual([values, values.map(() => 7), values]);
   });
 });
