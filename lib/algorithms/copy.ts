@@ -141,8 +141,9 @@ export function copy(source: unknown, destination: unknown, policy?: Policy): Pr
     const region = liveRegion(destination);
     if (ArrayBuffer.isView(source)) {
       const { type } = region;
-      if (typeOfArray(source) === type && lengthOfArray(source as AnyArray, type) > 0)
-        return uploadRegion(source as AnyArray, region, policy, type);
+      const length = typeOfArray(source) === type ? lengthOfArray(source as AnyArray, type) : 0;
+      if (length > 0)
+        return uploadRegion(source as AnyArray, region, policy, type, length * type.size);
     } else if (isPointer(source)) {
       const from = liveRegion(source);
       if (from.type === region.type) return copyRegion(from, region, policy);

@@ -5,7 +5,6 @@ import type { Region } from '../commands/region.js';
 import { WORD } from '../core/alignment.js';
 import {
   constructorOf,
-  lengthOfArray,
   typeOfArray,
   type AnyArray,
   type ElementInfo,
@@ -67,9 +66,9 @@ export function uploadRegion(
   destination: Region,
   policy: MaybePolicy,
   typeOfData = typeOfArray(data)!,
+  byteLength = data.byteLength,
 ): void {
   const { allocation, buffer, type, byteOffset: to } = destination;
-  const byteLength = lengthOfArray(data, typeOfData) * typeOfData.size;
   if (byteLength === 0 || byteLength > rangeBytesOf(destination))
     return uploadAnyRegion(data, destination, policy);
   const executor = executorOf(policy, buffer.device);
