@@ -28,8 +28,8 @@ export function isShared({ buffer }: ArrayBufferView): boolean {
  * that was transferred or cut off.
  */
 export function bytesOf(data: ArrayBufferView | ArrayBufferLike): Uint8Array {
-  if (data.byteLength > 0 && data.constructor === Uint8Array) return data;
   try {
+    if (data.byteLength > 0 && data.constructor === Uint8Array) return data;
     if (!('buffer' in data)) return new Uint8Array(data, 0, data.byteLength);
     const { byteLength } = data;
     // A detached typed array looks empty. Calling one of its methods throws, which tells them apart.
