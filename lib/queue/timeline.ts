@@ -101,7 +101,8 @@ export class Timeline extends CommandTarget implements Executor, PendingWork {
   begin(hazards: number): CommandTarget {
     const isAttached = this.#tracker.attachments > 0;
     // The commonest call is one more of those that are being gathered, none of which has a hazard.
-    if (isAttached && this.#isGathering && (hazards | this.#hazards) === 0 && !this.isInCallback) {
+    const isOneMore = this.#isGathering && this.log.commandCount > 0;
+    if (isAttached && isOneMore && (hazards | this.#hazards) === 0 && !this.isInCallback) {
       this.#frees.enter();
       this.#isAlone = false;
       this.#isRecording = true;

@@ -44,6 +44,19 @@ describe.each(SPIES)('a spy that is restored by %s', (_, spyOn) => {
     expect(await afterBothWrites(own, () => spy[Symbol.dispose]())).toEqual([2]);
   });
 
+  test('does not let a write overtake work that is gathered after a submit', async () => {
+    using own = await strictDevice();
+    const spy = spyOn(own.queue, 'writeBuffer');
+    using attachment = attach(own);
+    using other = makeUnique(own, Uint32Array, 1);
+    const submitAndRestore = () => {
+      copy([3], other);
+      own.queue.submit([]);
+      spy[Symbol.dispose]();
+    };
+    expect(await afterBothWrites(own, submitAndRestore)).toEqual([2]);
+  });
+
   test('does not hide a submit from a pool', async () => {
     using own = await strictDevice();
     const spy = spyOn(own.queue, 'submit');
