@@ -73,6 +73,7 @@ describe('a browser project, without the optional webgpu package', () => {
     const core = bundled("export * from 'gpu-ptr'");
     expect(core).toContain('ArenaResource');
     expect(core).not.toMatch(/\bprocess\b|['"`]node:|require\(|GPUBufferUsage\./);
+    reportSize('The whole core', core);
   });
 
   test('sheds what a program does not import', () => {
