@@ -1,4 +1,4 @@
-import { lengthOfArray, typeOfArray, type AnyArray } from '../core/element-types.js';
+import { byteLengthOf, typeOfArray, type AnyArray } from '../core/element-types.js';
 import type { ElementOf, StandardArray, TypedArray } from '../core/element-types.js';
 import type { HostData, RawBytes } from '../core/host-data.js';
 import type { Policy } from '../queue/policy.js';
@@ -141,9 +141,8 @@ export function copy(source: unknown, destination: unknown, policy?: Policy): Pr
     const region = liveRegion(destination);
     if (ArrayBuffer.isView(source)) {
       const { type } = region;
-      const length = typeOfArray(source) === type ? lengthOfArray(source as AnyArray, type) : 0;
-      if (length > 0)
-        return uploadRegion(source as AnyArray, region, policy, type, length * type.size);
+      const byteLength = typeOfArray(source) === type ? byteLengthOf(source as AnyArray, type) : 0;
+      if (byteLength > 0) return uploadRegion(source as AnyArray, region, policy, type, byteLength);
     } else if (isPointer(source)) {
       const from = liveRegion(source);
       if (from.type === region.type) return copyRegion(from, region, policy);

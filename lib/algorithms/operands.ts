@@ -2,13 +2,7 @@
 
 import { Region } from '../commands/region.js';
 import { hasMethod, isBuffer, isTexture, wrongType } from '../core/checks.js';
-import {
-  BIGINT64,
-  constructorOf,
-  FLOAT64,
-  lengthOfArray,
-  typeOfArray,
-} from '../core/element-types.js';
+import { BIGINT64, constructorOf, FLOAT64, typeOfArray } from '../core/element-types.js';
 import { UINT8, type AnyArray, type ElementInfo, type TypedArray } from '../core/element-types.js';
 import { fail, named } from '../core/errors.js';
 import {
@@ -111,7 +105,7 @@ export function isOtherIterable(value: unknown): value is Iterable<unknown> {
 export function binaryOperand(value: TypedArray | RawBytes): BinaryOperand {
   const type = typeOfArray(value);
   // An array that lost its memory looks empty, and `bytesOf` refuses it.
-  const isUsable = type !== undefined && lengthOfArray(value as AnyArray, type) > 0;
+  const isUsable = type !== undefined && value.byteLength > 0;
   if (isUsable) return { type, data: value as AnyArray, values: null };
   const bytes = bytesOf(value);
   return { type, data: type ? (value as AnyArray) : bytes, values: null };

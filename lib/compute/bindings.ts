@@ -4,7 +4,7 @@
 import { roundUp, WORD } from '../core/alignment.js';
 import { BufferUsage } from '../core/buffer-usage.js';
 import { checkInteger, isBuffer, wrongType } from '../core/checks.js';
-import { lengthOfArray, typeOfArray, UINT8 } from '../core/element-types.js';
+import { byteLengthOf, typeOfArray, UINT8 } from '../core/element-types.js';
 import type { AnyArray, TypedArray } from '../core/element-types.js';
 import { fail, GpuPtrError, named } from '../core/errors.js';
 import { bytesOf, isBinary, type RawBytes } from '../core/host-data.js';
@@ -133,15 +133,16 @@ function checkHostBytes(
   binding: Binding,
 ): void {
   const type = typeOfArray(value);
+  const byteLength = type ? byteLengthOf(value as AnyArray, type) : 0;
   // An array that lost its memory looks empty, and `bytesOf` refuses it.
-  const isUsable = type !== undefined && lengthOfArray(value as AnyArray, type) > 0;
+  const isUsable = type !== undefined && byteLength > 0;
   const data = (binding.data = isUsable ? (value as AnyArray) : bytesOf(value));
   binding.kind = 'host';
   binding.type = isUsable ? type : UINT8;
   binding.size = roundUp(
     checkInteger(
       'byte length of a uniform',
-      lengthOfArray(data, binding.type) * binding.type.size,
+      isUsable ? byteLength : data.length,
       1,
       limits.maxUniformBinding,
     ),

@@ -121,11 +121,11 @@ export function typeOfArray(value: unknown): ElementInfo | undefined {
 }
 
 /**
- * @internal How many elements a user's array has. A subclass may mean something else by `length`, so that is
- * trusted only in the class that `typeOfArray` last found native. V8 finds it ten times as fast as `byteLength`.
+ * @internal An array's `byteLength`, for hot paths: V8 finds `length` ten times as fast. A subclass may mean
+ * something else by `length`, so that is trusted only in the class that `typeOfArray` last found native.
  */
-export function lengthOfArray(array: AnyArray, type: ElementInfo): number {
-  return array.constructor === latestClass ? array.length : array.byteLength / type.size;
+export function byteLengthOf(array: AnyArray, type: ElementInfo): number {
+  return array.constructor === latestClass ? array.length * type.size : array.byteLength;
 }
 
 /** @internal Whether it is a `Float16Array` from a ponyfill, which is no real view of its buffer. */

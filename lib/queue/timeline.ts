@@ -101,6 +101,7 @@ export class Timeline extends CommandTarget implements Executor, PendingWork {
   begin(hazards: number): CommandTarget {
     const isAttached = this.#tracker.attachments > 0;
     // The commonest call is one more of those that are being gathered, none of which has a hazard.
+    // The first one after a submit is not: `beginAs` has to check the queue's wrappers for it.
     const isOneMore = this.#isGathering && this.log.commandCount > 0;
     if (isAttached && isOneMore && (hazards | this.#hazards) === 0 && !this.isInCallback) {
       this.#frees.enter();
