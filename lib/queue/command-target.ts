@@ -4,6 +4,7 @@ import type { RangeTable } from '../commands/range-table.js';
 import { Scheduler, type StepVisitor } from '../commands/schedule.js';
 import type { DeviceState } from '../device/device-state.js';
 import { UniformPages, UploadPages } from '../staging/pages.js';
+import { StagedPart } from '../staging/staged-part.js';
 import type { Dependent, UsageScope } from '../usage/usage-scope.js';
 
 /** What carries out an operation that has passed every check: a policy, or the lack of one. */
@@ -45,15 +46,17 @@ export abstract class CommandTarget {
   readonly uniforms: UniformPages;
   /** Whoever adds a range to the log sets this. */
   tableEncoder: TableEncoder | null = null;
-  /** Whether uploads can go through mapped staging, which has to be submitted soon. */
-  abstract readonly canStage: boolean;
 
   constructor(
     readonly device: DeviceState,
     readonly log: CommandLog,
     firstPageSize: number,
+    /** Whether uploads can go through mapped staging, which has to be submitted soon. */
+    readonly canStage: boolean,
   ) {
-    this.uploads = new UploadPages(device, firstPageSize);
+    // The pages of a user's encoder must not refer to it, or it could not be collected.
+    const stage = canStage ? (size: number) => this.#stage(size) : undefined;
+    this.uploads = new UploadPages(device, firstPageSize, stage);
     this.uniforms = new UniformPages(device, firstPageSize);
   }
 
@@ -71,11 +74,20 @@ export abstract class CommandTarget {
       command: (command) => command.encode(pass),
       table: (table) => this.tableEncoder!(pass, log, table),
     };
+    this.uploads.send(pass);
     device.get(DeviceScheduler).run(log, visitor);
     pass.endPass();
-    this.uploads.send();
     // Kernels write their parameters while they are encoded, so these can only be sent now.
-    this.uniforms.send();
+    this.uniforms.send(pass);
     return pass;
+  }
+
+  #stage(byteLength: number): StagedPart | null {
+    const part = StagedPart.open(this.device, byteLength);
+    if (!part) return null;
+    // If the host had no room for it, the submit fails, and the cause is looked for in the log.
+    this.log.slotOfBuffer(part.staging.buffer);
+    this.keepUntilSubmit(part, part.staging.size);
+    return part;
   }
 }

@@ -23,7 +23,6 @@ class OpenRecorders {
 }
 
 export class EncoderRecorder extends CommandTarget {
-  readonly canStage = false;
   readonly #shared: EncoderLog;
   readonly #timeline: Timeline;
   readonly #frees: PendingFrees;
@@ -36,7 +35,7 @@ export class EncoderRecorder extends CommandTarget {
     device: DeviceState,
     readonly recording: Recording,
   ) {
-    super(device, device.get(EncoderLog).log, SMALLEST_SCRATCH);
+    super(device, device.get(EncoderLog).log, SMALLEST_SCRATCH, false);
     this.#shared = device.get(EncoderLog);
     this.#timeline = device.get(Timeline);
     this.#frees = device.get(UsageTracker).frees;

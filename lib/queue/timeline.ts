@@ -52,7 +52,6 @@ export interface SubmitListener extends ResultListener {
 /** As an executor, it is the lack of a policy. */
 export class Timeline extends CommandTarget implements Executor, PendingWork {
   readonly scope = null;
-  readonly canStage = true;
   readonly results: SubmitResults;
   /** Goes up with each submit. */
   batchSerial = 1;
@@ -74,7 +73,7 @@ export class Timeline extends CommandTarget implements Executor, PendingWork {
   #isJobEndScheduled = false;
 
   constructor(device: DeviceState) {
-    super(device, new CommandLog(device.limits, true), THRESHOLDS.page);
+    super(device, new CommandLog(device.limits, true), THRESHOLDS.page, true);
     this.results = new SubmitResults(device, this.log);
     this.#slots = device.get(HostSlots);
     this.#tracker = device.get(UsageTracker);

@@ -8,7 +8,7 @@ import type { Dependent } from '../usage/usage-scope.js';
 import { HostMemory } from './host-memory.js';
 import { MAX_STAGING_IN_FLIGHT, ScratchPool, type Scratch } from './scratch-pool.js';
 
-/** A part of a long upload that is written straight into mapped staging, which is faster in bulk. */
+/** A large page or a part of a long upload, which is written straight into mapped staging, which is faster in bulk. */
 export class StagedPart implements Dependent {
   readonly #pool: ScratchPool;
   readonly #mapped: HostMemory;
@@ -47,10 +47,9 @@ export class StagedPart implements Dependent {
     }
   }
 
-  write(data: AnyArray, byteOffset: number): void {
+  write(data: AnyArray, byteOffset: number, type = typeOfArray(data)!): void {
     // Destroying the device unmaps its staging, and then nothing will read this part.
-    if (this.#mapped.buffer.byteLength > 0)
-      this.#mapped.write(data, typeOfArray(data)!, byteOffset);
+    if (this.#mapped.buffer.byteLength > 0) this.#mapped.write(data, type, byteOffset);
   }
 
   /** Ends the writing. `scopeClosed` has to follow. */

@@ -108,9 +108,14 @@ export function shrink<T extends GPUDevice>(device: T, lower: Record<string, num
 
 /**
  * Fails the allocations that `doomed` picks as WebGPU does: with a buffer that looks normal and is
- * invalid, and an error in the innermost out-of-memory scope.
+ * invalid, and an error in the innermost out-of-memory scope. One that is mapped at creation throws
+ * instead, unless the host `canMap` it.
  */
-export function injectOutOfMemory(device, doomed: (descriptor: GPUBufferDescriptor) => boolean) {
+export function injectOutOfMemory(
+  device,
+  doomed: (descriptor: GPUBufferDescriptor) => boolean,
+  { canMap = false } = {},
+) {
   const scopes: { filter: string; error?: object }[] = [];
   return together(
     wrap(device, 'pushErrorScope', (push, filter) => {
@@ -123,7 +128,7 @@ export function injectOutOfMemory(device, doomed: (descriptor: GPUBufferDescript
     }),
     wrap(device, 'createBuffer', (create, descriptor) => {
       if (!doomed(descriptor)) return create(descriptor);
-      if (descriptor.mappedAtCreation) throw new RangeError('Injected: cannot map');
+      if (descriptor.mappedAtCreation && !canMap) throw new RangeError('Injected: cannot map');
       const scope = scopes.findLast(({ filter }) => filter === 'out-of-memory');
       scope.error ??= { message: 'Injected: out of memory' };
       device.pushErrorScope('validation');
