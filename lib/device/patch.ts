@@ -74,8 +74,8 @@ export class InstancePatch {
   }
 
   /**
-   * Whether the method is one that does not call the applied wrapper. An unknown function is taken to be
-   * a later spy, which does call it.
+   * Whether the method is one that may not call the applied wrapper. An unknown function is taken to be
+   * a later spy, which does call it. A bound one is no spy, but the original that a spy has put back.
    */
   get isOff(): boolean {
     const { target, name } = this;
@@ -85,7 +85,7 @@ export class InstancePatch {
       const inherited = (Object.getPrototypeOf(target) as Record<string, unknown>)[name];
       if (!method || method === inherited || method === layer.under?.value) return true;
       const other = layers.get(method);
-      if (!other) return false;
+      if (!other) return (method as Method).name.startsWith('bound ');
       method = other.under?.value;
     }
     return false;

@@ -5,8 +5,7 @@ import { strictDevice, valuesOf } from '../support/device.js';
 import { wrap } from '../support/wrappers.js';
 
 /** As spies are written by hand: the method that was found is assigned again at the end. */
-function assignSpy(target, name: string): Disposable {
-  const original = target[name];
+function assignSpy(target, name: string, original = target[name]): Disposable {
   target[name] = function (...args) {
     return original.apply(this, args);
   };
@@ -15,20 +14,21 @@ function assignSpy(target, name: string): Disposable {
 
 const SPIES: [string, (target, name: string) => Disposable][] = [
   ['assignment', assignSpy],
+  ['assignment of a bound method', (on, name) => assignSpy(on, name, on[name].bind(on))],
   ['its descriptor', (target, name) => wrap(target, name, (call, ...args) => call(...args))],
 ];
 
-describe.each(SPIES)('a spy that is restored by %s', (_, spyOn) => {
-  /** What a copy of 1 and then a queue write of 2 leave. */
-  async function afterBothWrites(own: GPUDevice, between: () => void, policy?: Batch) {
-    using owner = makeUnique(own, Uint32Array.of(0));
-    await owner.read();
-    between();
-    copy([1], owner, policy);
-    own.queue.writeBuffer(owner.buffer, 0, Uint32Array.of(2));
-    return await valuesOf(owner);
-  }
+/** What a copy of 1 and then a queue write of 2 leave. */
+async function afterBothWrites(own: GPUDevice, between: () => void, policy?: Batch) {
+  using owner = makeUnique(own, Uint32Array.of(0));
+  await owner.read();
+  between();
+  copy([1], owner, policy);
+  own.queue.writeBuffer(owner.buffer, 0, Uint32Array.of(2));
+  return await valuesOf(owner);
+}
 
+describe.each(SPIES)('a spy that is restored by %s', (_, spyOn) => {
   test.each([1, 2])('does not let a write overtake a batch, from %i deep', async (depth) => {
     using own = await strictDevice();
     const spies = Array.from({ length: depth }, () => spyOn(own.queue, 'writeBuffer'));
@@ -57,6 +57,15 @@ describe.each(SPIES)('a spy that is restored by %s', (_, spyOn) => {
     expect(await afterBothWrites(own, submitAndRestore)).toEqual([2]);
   });
 
+  test('is seen to be gone, though the wrapper over it has been covered meanwhile', async () => {
+    using own = await strictDevice();
+    const spy = spyOn(own.queue, 'writeBuffer');
+    using attachment = attach(own);
+    spyOn(own.queue, 'writeBuffer')[Symbol.dispose]();
+    expect(await afterBothWrites(own, () => {})).toEqual([2]);
+    expect(await afterBothWrites(own, () => spy[Symbol.dispose]())).toEqual([2]);
+  });
+
   test('does not hide a submit from a pool', async () => {
     using own = await strictDevice();
     const spy = spyOn(own.queue, 'submit');
@@ -79,8 +88,12 @@ describe.each(SPIES)('a spy that is restored by %s', (_, spyOn) => {
     expect(await afterBothWrites(own, () => {}, batch)).toEqual([2]);
     expect(own.queue.writeBuffer).toBe(writeBuffer);
   });
+});
 
-  test('after each batch does not make wrappers pile up', async () => {
+// A method that is bound again and again piles up by itself.
+test.each(SPIES.filter(([how]) => !how.includes('bound')))(
+  'a spy that is restored by %s after each batch does not make wrappers pile up',
+  async (_, spyOn) => {
     using own = await strictDevice();
     for (let frame = 0; frame < 20_000; frame++) {
       const batch = new Batch(own);
@@ -92,5 +105,5 @@ describe.each(SPIES)('a spy that is restored by %s', (_, spyOn) => {
       expect(await afterBothWrites(own, () => {}, batch)).toEqual([2]);
     }
     expect(Object.hasOwn(own.queue, 'writeBuffer')).toBe(false);
-  });
-});
+  },
+);
