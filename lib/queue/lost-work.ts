@@ -37,7 +37,7 @@ export async function explainFailure(
   device: DeviceState,
   work: RecordedWork,
   cause: unknown,
-): Promise<Failure> {
+): Promise<LostWork> {
   const used = work.backings.filter((backing) => backing !== null);
   await Promise.all(used.map(({ checked }) => checked));
   const culprit = used.find(({ failure }) => failure && failure.code !== 'gpu-error');

@@ -9,6 +9,7 @@ import { GpuPtrError, named } from '../core/errors.js';
 import { errorReports } from '../core/reports.js';
 import { Caches } from '../device/caches.js';
 import type { DeviceState } from '../device/device-state.js';
+import type { GpuResource } from '../lifetime/gpu-resource.js';
 import type { Access, CommandAccesses, Extent } from '../usage/access-list.js';
 import { commandsOf, LostWrites, type Failure } from '../usage/lost-writes.js';
 import { Observation } from '../usage/observer.js';
@@ -41,6 +42,8 @@ export class SubmitResults {
   #queueWrites: CommandAccesses[] | null = null;
   /** The failures since the last `checkAll`. Past a limit, only the first and the latest. */
   #recent: Failure[] = [];
+  /** The failed resource that has been blamed since the chain was last finished. */
+  #blamed: GpuResource | undefined;
   /** While memory has failed, the library has to see users write it again. */
   #observation: Observation | null = null;
 
@@ -133,7 +136,7 @@ export class SubmitResults {
   }
 
   readonly #finishStep = (): void => {
-    this.#unfinished--;
+    if (--this.#unfinished === 0) this.#blamed = undefined;
     this.#tidyUp();
   };
 
@@ -143,13 +146,15 @@ export class SubmitResults {
     this.#tidyUp();
   }
 
-  #announce(failure: Failure): void {
+  #announce(failure: LostWork): void {
     const count = this.#recent.push(failure);
     // A program that fails in every frame, and never synchronizes, must not grow without end.
     if (count > MAX_RECENT) this.#recent.splice(1, 1);
     this.#tidyUp();
     this.#tellCaches();
-    errorReports.send(failure.error);
+    // A long upload is hundreds of submits, and one resource loses them all.
+    if (!failure.culprit || failure.culprit !== this.#blamed) errorReports.send(failure.error);
+    this.#blamed = failure.culprit;
   }
 
   #tellCaches(): void {

@@ -35,6 +35,18 @@ describe('an allocation that runs out of memory', () => {
     expect(lateErrors.splice(0)).toEqual([outOfMemory, outOfMemory]);
   });
 
+  test('loses all the submits of a long upload, which onError hears of once', async () => {
+    using fault = hugeFails();
+    using owner = huge(device);
+    const data = new Uint8Array(24 * MiB);
+    for (const reports of [2, 1]) {
+      copy(data, owner);
+      await expect(synchronize(device)).rejects.toEqual(outOfMemory);
+      await macrotask();
+      expect(lateErrors.splice(0)).toEqual(Array(reports).fill(outOfMemory));
+    }
+  });
+
   describe.each([PoolResource, ArenaResource])('from %p', (Resource) => {
     test.each(['before', 'after'])(
       'is not kept when it is freed %s that is known',
