@@ -109,8 +109,10 @@ function checkGroups(device: DeviceState, resources: unknown, command: DispatchC
   checkInteger('number of groups', resources.length, 0, device.limits.maxBindGroups);
   for (let index = 0; index < resources.length; index++) {
     const group: unknown = resources[index];
-    if (group !== undefined && !Array.isArray(group))
-      wrongType(`group ${index}`, 'an array, as the others are', group);
+    if (group !== undefined && !Array.isArray(group)) {
+      const remedy = 'A plain array is a group, so give host values as a typed array';
+      wrongType(`group ${index}`, 'an array, as the others are', group, remedy);
+    }
     if (group) bindings.addGroup(device, group as unknown[], index);
     groupEnds[index] = group ? bindings.count : LEFT_OUT;
   }
