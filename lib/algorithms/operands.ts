@@ -10,6 +10,7 @@ import {
   bytesOf,
   converted,
   isBinary,
+  plainArray,
   subarrayOf,
   writeBytes,
   type RawBytes,
@@ -19,7 +20,7 @@ import { isPointer, liveRegion } from '../pointers/device-ptr.js';
 import { checkDestinationBuffer } from '../transfer/access.js';
 
 /**
- * Host data. A typed array is its own `data`. Raw bytes, whose `data` is a `Uint8Array`, and plain
+ * Host data. A typed array's `data` is a plain one. Raw bytes, whose `data` is a `Uint8Array`, and plain
  * arrays have no `type`, and take the other side's.
  */
 export type HostOperand =
@@ -104,11 +105,10 @@ export function isOtherIterable(value: unknown): value is Iterable<unknown> {
 
 export function binaryOperand(value: TypedArray | RawBytes): BinaryOperand {
   const type = typeOfArray(value);
+  const data = type ? plainArray(value as AnyArray, type) : bytesOf(value);
   // An array that lost its memory looks empty, and `bytesOf` refuses it.
-  const isUsable = type !== undefined && value.byteLength > 0;
-  if (isUsable) return { type, data: value as AnyArray, values: null };
-  const bytes = bytesOf(value);
-  return { type, data: type ? (value as AnyArray) : bytes, values: null };
+  if (data.byteLength === 0) bytesOf(data);
+  return { type, data, values: null };
 }
 
 /** The element type of a copy whose sides are both without one. */

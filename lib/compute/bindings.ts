@@ -4,7 +4,7 @@
 import { roundUp, WORD } from '../core/alignment.js';
 import { BufferUsage } from '../core/buffer-usage.js';
 import { checkInteger, isBuffer, wrongType } from '../core/checks.js';
-import { byteLengthOf, typeOfArray, UINT8 } from '../core/element-types.js';
+import { isNative, typeOfArray, UINT8 } from '../core/element-types.js';
 import type { AnyArray, TypedArray } from '../core/element-types.js';
 import { fail, GpuPtrError, named } from '../core/errors.js';
 import { bytesOf, isBinary, type RawBytes } from '../core/host-data.js';
@@ -133,19 +133,15 @@ function checkHostBytes(
   binding: Binding,
 ): void {
   const type = typeOfArray(value);
-  const byteLength = type ? byteLengthOf(value as AnyArray, type) : 0;
   // An array that lost its memory looks empty, and `bytesOf` refuses it.
-  const isUsable = type !== undefined && byteLength > 0;
+  const isUsable =
+    type !== undefined && isNative(value as AnyArray) && (value as AnyArray).length > 0;
   const data = (binding.data = isUsable ? (value as AnyArray) : bytesOf(value));
   binding.kind = 'host';
   binding.type = isUsable ? type : UINT8;
+  const byteLength = data.length * binding.type.size;
   binding.size = roundUp(
-    checkInteger(
-      'byte length of a uniform',
-      isUsable ? byteLength : data.length,
-      1,
-      limits.maxUniformBinding,
-    ),
+    checkInteger('byte length of a uniform', byteLength, 1, limits.maxUniformBinding),
     WORD,
   );
 }

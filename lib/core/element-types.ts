@@ -115,17 +115,30 @@ export function typeOfArray(value: unknown): ElementInfo | undefined {
   // Arrays come in runs of one class, and this is asked for each small upload.
   if (constructor === latestClass) return latestType;
   const native = byNativeClass.get(constructor);
-  if (!native) return byName.get((value as TypedArray)[Symbol.toStringTag]);
+  if (!native) return byName.get(builtIn(Uint8Array, Symbol.toStringTag, value));
   latestClass = constructor;
   return (latestType = native);
 }
 
-/**
- * @internal An array's `byteLength`, for hot paths: V8 finds `length` ten times as fast. A subclass may mean
- * something else by `length`, so that is trusted only in the class that `typeOfArray` last found native.
- */
+/** @internal What a standard class's own getter gives for a view. A subclass may have redefined any of them. */
+export function builtIn<View extends ArrayBufferView, Key extends keyof View>(
+  Class: { readonly prototype: View },
+  key: Key,
+  view: ArrayBufferView,
+): View[Key] {
+  return Reflect.get(Class.prototype, key, view) as View[Key];
+}
+
+/** @internal Whether an array is of one of this realm's own classes, whose members can be trusted. */
+export function isNative({ constructor }: AnyArray): boolean {
+  return constructor === latestClass || byNativeClass.has(constructor);
+}
+
+/** @internal A real typed array's `byteLength`, for hot paths: V8 finds `length` ten times as fast. */
 export function byteLengthOf(array: AnyArray, type: ElementInfo): number {
-  return array.constructor === latestClass ? array.length * type.size : array.byteLength;
+  return array.constructor === latestClass
+    ? array.length * type.size
+    : builtIn(Uint8Array, 'byteLength', array);
 }
 
 /** @internal Whether it is a `Float16Array` from a ponyfill, which is no real view of its buffer. */

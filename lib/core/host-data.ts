@@ -1,5 +1,6 @@
 import { wrongType } from './checks.js';
-import { constructorOf, isPonyfilled, scalarKind, typeOfArray } from './element-types.js';
+import { builtIn, byteLengthOf, constructorOf, isNative, isPonyfilled } from './element-types.js';
+import { scalarKind, typeOfArray } from './element-types.js';
 import type { AnyArray, ElementInfo, TypedArray } from './element-types.js';
 import { fail, named } from './errors.js';
 
@@ -19,7 +20,7 @@ export function isBinary(value: unknown): value is TypedArray | RawBytes {
 }
 
 /** @internal */
-export function isShared({ buffer }: ArrayBufferView): boolean {
+export function isShared({ buffer }: Uint8Array): boolean {
   return buffer[Symbol.toStringTag] !== 'ArrayBuffer';
 }
 
@@ -29,18 +30,35 @@ export function isShared({ buffer }: ArrayBufferView): boolean {
  */
 export function bytesOf(data: ArrayBufferView | ArrayBufferLike): Uint8Array {
   try {
-    if (data.byteLength > 0 && data.constructor === Uint8Array) return data;
+    if (data.constructor === Uint8Array && (data as Uint8Array).length > 0)
+      return data as Uint8Array;
     if (!('buffer' in data)) return new Uint8Array(data, 0, data.byteLength);
-    const { byteLength } = data;
-    // A detached typed array looks empty. Calling one of its methods throws, which tells them apart.
-    if (byteLength === 0 && 'at' in data) (data as TypedArray).at(0);
-    return new Uint8Array(data.buffer, data.byteOffset, byteLength);
+    const { buffer, byteOffset, byteLength } = ArrayBuffer.isView(data) ? extentOf(data) : data;
+    return new Uint8Array(buffer, byteOffset, byteLength);
   } catch {
     return fail(
       'usage',
       'The host array has no memory: its buffer was detached or shrunk. Pass a live array.',
     );
   }
+}
+
+function extentOf(view: ArrayBufferView): ArrayBufferView {
+  const Class: { prototype: ArrayBufferView } = typeOfArray(view) ? Uint8Array : DataView;
+  const byteLength = builtIn(Class, 'byteLength', view);
+  // A detached typed array looks empty. Calling one of its methods throws, which tells them apart.
+  if (byteLength === 0 && Class === Uint8Array) Uint8Array.prototype.at.call(view, 0);
+  return {
+    buffer: builtIn(Class, 'buffer', view),
+    byteOffset: builtIn(Class, 'byteOffset', view),
+    byteLength,
+  };
+}
+
+/** @internal The elements of a user's array, in one whose members mean what they should. */
+export function plainArray(array: AnyArray, type: ElementInfo): AnyArray {
+  if (isNative(array) || !ArrayBuffer.isView(array)) return array;
+  return subarrayOf(array, 0, byteLengthOf(array, type) / type.size);
 }
 
 /**
@@ -50,7 +68,8 @@ export function bytesOf(data: ArrayBufferView | ArrayBufferLike): Uint8Array {
 export function subarrayOf(array: AnyArray, begin: number, end: number, Class?: object): AnyArray {
   const type = typeOfArray(array)!;
   const Plain = constructorOf(type);
-  const range = [array.buffer, array.byteOffset + begin * type.size, end - begin];
+  const { buffer, byteOffset } = bytesOf(array);
+  const range = [buffer, byteOffset + begin * type.size, end - begin];
   return Reflect.construct(Plain, range, (Class ?? Plain) as typeof Plain) as AnyArray;
 }
 

@@ -10,7 +10,7 @@ import {
   type ElementInfo,
 } from '../core/element-types.js';
 import { fail, named } from '../core/errors.js';
-import { checkScalar } from '../core/host-data.js';
+import { bytesOf, checkScalar, plainArray } from '../core/host-data.js';
 import { overlapInPart } from '../core/layout.js';
 import { launchRange } from '../kernels/launch.js';
 import { longestRange } from '../kernels/ranges.js';
@@ -70,7 +70,7 @@ export function uploadRegion(
 ): void {
   const { allocation, buffer, type, byteOffset: to } = destination;
   if (byteLength === 0 || byteLength > rangeBytesOf(destination))
-    return uploadAnyRegion(data, destination, policy);
+    return uploadAnyRegion(plainArray(data, typeOfData), destination, policy);
   const executor = executorOf(policy, buffer.device);
   const target = executor.begin(admit(executor, allocation, to, to + byteLength, true));
   try {
@@ -80,7 +80,8 @@ export function uploadRegion(
   } finally {
     executor.end();
   }
-  if (sanitizerHook) noteUpload(destination.slice(0, byteLength / type.size), data, policy);
+  if (sanitizerHook)
+    noteUpload(destination.slice(0, byteLength / type.size), bytesOf(data), policy);
 }
 
 function uploadAnyRegion(data: AnyArray, destination: Region, policy: MaybePolicy): void {

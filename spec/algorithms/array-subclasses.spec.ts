@@ -1,5 +1,5 @@
 // `subarray` and `slice` call the constructor of a subclass, with arguments that it may not expect.
-// A subclass may also give `length` and the methods of an array a meaning of its own.
+// A subclass may also give `length`, or any other member of an array, a meaning of its own.
 
 import { convert, copy, copyStream, fill, makeUnique, recordInto, texels } from 'gpu-ptr';
 import { dispatch, uninitializedCopy, uninitializedCopyN, UniqueHandle } from 'gpu-ptr';
@@ -126,9 +126,31 @@ Object.defineProperties(Vector.prototype, {
   set: { value: () => {} },
 });
 
-describe.each<any>([Pairs, Vector])('a %p, whose length is not its element count', (Class) => {
+function redefining(key: PropertyKey, value: unknown) {
+  class Subclass extends Uint32Array {}
+  Object.defineProperty(Subclass.prototype, key, { value });
+  return [String(key), Subclass];
+}
+
+describe.each<any>([
+  ['length', Pairs],
+  ['length and methods', Vector],
+  redefining(Symbol.toStringTag, 'Vec'),
+  redefining(Symbol.toStringTag, 'Float16Array'),
+  redefining('byteLength', 8),
+  redefining('byteOffset', 4),
+  redefining('buffer', new ArrayBuffer(0)),
+  redefining('BYTES_PER_ELEMENT', 16),
+])('an array with its own %s', (_, Class) => {
   const values = [1, 2, 3, 4, 5, 6];
-  const valuesIn = (array) => [...new Uint32Array(array.buffer)];
+  const valuesIn = (array) => [...new Uint32Array(array)];
+
+  test('is uploaded in parts', async () => {
+    const source = new Uint32Array(2 * MiB).map((_, at) => at);
+    using owner = makeUnique(device, Uint32Array, source.length);
+    copy(new Class(source), owner);
+    assertSameBytes(await owner.read(), source);
+  });
 
   test('is uploaded and converted whole', async () => {
     using made = makeUnique(device, new Class(values));
@@ -153,12 +175,23 @@ describe.each<any>([Pairs, Vector])('a %p, whose length is not its element count
   });
 
   test('is written whole', async () => {
-    const [read, filled, appended] = [new Class(6), new Class(6), new Class(6)];
+    const [read, converted, filled, appended] = Array.from({ length: 4 }, () => new Class(6));
     using owner = makeUnique(device, Uint32Array.from(values));
+    using floats = makeUnique(device, Float32Array.from(values));
     await copy(owner, read);
+    await convert(floats, converted);
     fill(filled, 7);
     const rest: any = await uninitializedCopy([1, 2], appended);
     await uninitializedCopy([3, 4, 5, 6], rest);
-    expect([read, filled, appended].map(valuesIn)).toEqual([values, values.map(() => 7), values]);
+    expect([read, converted, appended].map(valuesIn)).toEqual([values, values, values]);
+    expect(valuesIn(filled)).toEqual(values.map(() => 7));
   });
+});
+
+test('a DataView with its own byteOffset and byteLength is the bytes that it was made over', async () => {
+  class Cursor extends DataView<ArrayBuffer> {}
+  Object.defineProperties(Cursor.prototype, { byteOffset: { value: 0 }, byteLength: { value: 1 } });
+  using owner = makeUnique(device, Uint8Array, 2);
+  copy(new Cursor(Uint8Array.of(1, 2, 3, 4).buffer, 1, 2), owner);
+  expect([...(await owner.read())]).toEqual([2, 3]);
 });
