@@ -24,12 +24,11 @@ export const THRESHOLDS = {
    * times as fast. In Chromium a write first crosses to another process, where larger parts win.
    */
   writtenPart: ('isSecureContext' in globalThis ? 4 : 2) * MiB,
-  /** The parts in which a long upload goes through staging, and in which a read is packed. */
-  stagedPart: 2 * MiB,
-  /** The same for a stream, which can wait for staging, and so needs less of it to spare. */
-  streamedPart: 4 * MiB,
-  /** The pieces in which a long read comes back. Each costs a mapping, and most of them a submit. */
-  readPiece: 4 * MiB,
+  /**
+   * The parts in which a long upload or read goes through staging. Each costs a mapping and a pass. They
+   * are of one size, so that all share one scratch buffer.
+   */
+  stagedPart: 4 * MiB,
   /** How much of a read goes to staging at the call. The rest has to be saved, or waited for. */
   readInFlight: 12 * MiB,
   /** The most that goes through scratch at a time, and the largest scratch buffer that is kept. */

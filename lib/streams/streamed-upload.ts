@@ -19,7 +19,7 @@ import { Observation } from '../usage/observer.js';
  * The GPU may be behind by two of these, so that it works on one while the next is written. Each may run
  * over by a part, and another part may wait for its submit, all without running out of staging.
  */
-const STRETCH_BYTES = (MAX_STAGING_IN_FLIGHT - 3 * THRESHOLDS.streamedPart) / 2;
+const STRETCH_BYTES = (MAX_STAGING_IN_FLIGHT - 3 * THRESHOLDS.stagedPart) / 2;
 
 /** The uploads of one stream to one device. */
 export class StreamedUpload {
@@ -98,7 +98,7 @@ export class StreamedUpload {
     } finally {
       timeline.end();
     }
-    if ((this.#waitingBytes += heldBytes) >= THRESHOLDS.streamedPart) timeline.flush();
+    if ((this.#waitingBytes += heldBytes) >= THRESHOLDS.stagedPart) timeline.flush();
   }
 
   async catchUp(): Promise<void> {
@@ -126,10 +126,7 @@ export class StreamedUpload {
   }
 
   #open({ byteLength, unitBytes }: Sink, first: number): void {
-    const usual = Math.max(
-      roundDown(partBytes(this.#timeline, THRESHOLDS.streamedPart), unitBytes),
-      unitBytes,
-    );
+    const usual = Math.max(roundDown(partBytes(this.#timeline), unitBytes), unitBytes);
     this.#first = first;
     this.#size = Math.min(usual, byteLength - first);
     this.#staged = StagedPart.open(this.device, this.#size);

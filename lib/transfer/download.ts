@@ -19,6 +19,7 @@ import { admitRegion } from './admit.js';
 import { ReadQueue, type ReadSource } from './read-queue.js';
 import { recordCopy } from './record-copy.js';
 import { readStaging } from './staging.js';
+import { recordNativeCopy } from './unbindable.js';
 
 /** Packs a region, as it is at this point of the timeline, into `target`, and then calls `result`. */
 export function download<T>(source: Region, target: Uint8Array, result: () => T): Promise<T> {
@@ -68,7 +69,9 @@ class RegionSource implements ReadSource {
   }
 
   pack(target: Timeline, first: number, packed: Region): void {
-    recordCopy(target, this.region.slice(first, packed.length), packed);
+    // A kernel has packed a snapshot already, and its pieces start at whole words.
+    const record = this.original ? recordNativeCopy : recordCopy;
+    record(target, this.region.slice(first, packed.length), packed);
   }
 
   checkSucceeded(): void {
@@ -97,7 +100,7 @@ export function readPacked(
   }
 }
 
-const PIECES_IN_FLIGHT = THRESHOLDS.readInFlight / THRESHOLDS.readPiece;
+const PIECES_IN_FLIGHT = THRESHOLDS.readInFlight / THRESHOLDS.stagedPart;
 
 /** A read of more than one piece. */
 class Download implements DeferredRead {
@@ -121,12 +124,20 @@ class Download implements DeferredRead {
   }
 
   run(deferred: Region | null): Promise<void> {
-    this.#alone(() => {
-      this.#request();
-      if (this.#next === this.#source.length) return;
-      if (deferred) this.#defer(deferred);
-      else this.#takeSnapshot();
-    });
+    const { frees } = this.#source.device.get(UsageTracker);
+    // The first piece goes ahead, so that the host has it sooner. No deleter may run before the rest.
+    frees.enter();
+    try {
+      this.#alone(() => this.#request(1));
+      this.#alone(() => {
+        this.#request();
+        if (this.#next === this.#source.length) return;
+        if (deferred) this.#defer(deferred);
+        else this.#takeSnapshot();
+      });
+    } finally {
+      frees.leave();
+    }
     return this.#finish();
   }
 
@@ -167,11 +178,11 @@ class Download implements DeferredRead {
     }
   }
 
-  /** Asks for as many more pieces as may be in flight. */
-  #request(): void {
+  /** Asks for more pieces, until `count` are in flight. */
+  #request(count = PIECES_IN_FLIGHT): void {
     const source = this.#source;
     const { size } = source.type;
-    while (this.#next < source.length && this.#inFlight.length < PIECES_IN_FLIGHT) {
+    while (this.#next < source.length && this.#inFlight.length < count) {
       const byteLength = Math.min(this.#queue.pieceBytes, (source.length - this.#next) * size);
       const piece = this.#queue.add(source, this.#next, this.#target, this.#byteOffset, byteLength);
       piece.catch(ignore);

@@ -50,7 +50,7 @@ export class ReadQueue {
 
   constructor(device: DeviceState) {
     this.#device = device;
-    this.pieceBytes = Math.min(THRESHOLDS.readPiece, device.get(ScratchPool).chunkSize);
+    this.pieceBytes = Math.min(THRESHOLDS.stagedPart, device.get(ScratchPool).chunkSize);
   }
 
   /** Inside an operation on the timeline, starts to read `byteLength` bytes of the elements from `first` on. */
@@ -115,10 +115,7 @@ class Readback implements SubmitListener {
     const packed = this.#snapshots
       ? this.#placeInSnapshot(this.#snapshots, byteOffset, type, length)
       : Region.packed((this.#staging = this.#pool.take(byteLength, DOWNLOAD_USAGE)), type, length);
-    // What goes to staging passes through scratch. In these parts that is the buffer which uploads keep too.
-    const part = THRESHOLDS.stagedPart / type.size;
-    for (let done = 0; done < length; done += part)
-      source.pack(this.#timeline, first + done, packed.slice(done, Math.min(part, length - done)));
+    source.pack(this.#timeline, first, packed);
     this.#byteLength = byteOffset + byteLength;
     return new Promise((resolve, reject) => {
       this.#pieces.push({

@@ -12,11 +12,8 @@ import { recordCopy } from './record-copy.js';
 import { recordNativeCopy } from './unbindable.js';
 
 /** The best size for the next part of a long upload. */
-export function partBytes(
-  { canStage, device, uploads }: CommandTarget,
-  ifStaged: number = THRESHOLDS.stagedPart,
-): number {
-  const staged = Math.min(ifStaged, device.limits.windowSize);
+export function partBytes({ canStage, device, uploads }: CommandTarget): number {
+  const staged = Math.min(THRESHOLDS.stagedPart, device.limits.windowSize);
   return canStage && StagedPart.isAvailable(device, staged) ? staged : uploads.capacity;
 }
 

@@ -61,7 +61,7 @@ test('a source may reuse its chunk, and progress counts the chunks that were use
 
 /** Takes random parts of a random file, and compares each destination with typed arrays. */
 async function checkRandomFile(on: GPUDevice, seed: number, partCount: number, most: number) {
-  const dice = new Dice(seed, [THRESHOLDS.range, THRESHOLDS.stagedUpload, THRESHOLDS.streamedPart]);
+  const dice = new Dice(seed, [THRESHOLDS.range, THRESHOLDS.stagedUpload, THRESHOLDS.stagedPart]);
   using _ = dice.oneIn(3) ? attach(on) : undefined;
   using pool = new PoolResource(on);
   using arena = new ArenaResource(on, { slabBytes: 4 * KiB });
@@ -130,7 +130,7 @@ describe('random parts of a file in random chunks match typed arrays', () => {
   test('when they are small', () => forSeeds(25, (seed) => checkRandomFile(device, seed, 8, 3000)));
 
   test('when they end near the sizes at which a route changes', () =>
-    forSeeds(3, (seed) => checkRandomFile(device, seed, 3, THRESHOLDS.streamedPart + 64)));
+    forSeeds(3, (seed) => checkRandomFile(device, seed, 3, THRESHOLDS.stagedPart + 64)));
 
   test('when they span many pages and windows', async () => {
     using small = shrink(await strictDevice(), TINY_LIMITS);

@@ -96,7 +96,7 @@ describe('a large read', () => {
     expect(scratchStats(own)).toMatchObject({ liveBytes: 12 * MiB, liveCount: 3 });
     expect((await read).at(-1)).toBe(1);
     expect(seen.filter(([real, reported]) => real !== reported)).toEqual([]);
-    expect(Math.max(...seen.flat())).toBeLessThan(15 * MiB);
+    expect(Math.max(...seen.flat())).toBeLessThanOrEqual(16 * MiB);
     expect(scratchStats(own)).toMatchObject({ liveBytes: 0, reservedBytes: spy.liveBytes() });
   });
 

@@ -132,11 +132,15 @@ test('pages are sized to the job: small uploads map nothing, and send little mor
   assertSameBytes(await owner.read(), data);
 });
 
-test('one upload and read of 16 MiB keeps at most 32 MiB, and that ages out', async () => {
+test.each<[string, (owner) => unknown]>([
+  ['', () => {}],
+  [', though its source has to be saved', (owner) => owner.buffer],
+])('one upload and read of 16 MiB keeps at most 32 MiB%s, and that ages out', async (_, before) => {
   using own = await strictDevice();
   jest.useFakeTimers({ doNotFake: ['nextTick', 'setImmediate', 'performance'] });
   using restoring = { [Symbol.dispose]: () => void jest.useRealTimers() };
   using owner = makeUnique(own, new Uint8Array(16 * MiB).fill(1));
+  before(owner);
   await owner.read();
   await synchronize(own);
   expect(scratchStats(own).reservedBytes).toBeLessThanOrEqual(32 * MiB);
@@ -160,7 +164,7 @@ test('scratch above 16 MiB is made to measure, and is not kept', async () => {
   trimScratch(device);
   using spy = spyOn(device);
   const read = owner.read();
-  expect(spy.liveBytes()).toBe(16 * MiB + 4 + 14 * MiB);
+  expect(spy.liveBytes()).toBe(16 * MiB + 4 + 16 * MiB);
   await read;
   expect(spy.liveBytes()).toBeLessThan(17 * MiB);
 });
