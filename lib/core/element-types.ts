@@ -126,7 +126,7 @@ export function builtIn<View extends ArrayBufferView, Key extends keyof View>(
   key: Key,
   view: ArrayBufferView,
 ): View[Key] {
-  return Reflect.get(Class.prototype, key, view) as View[Key];
+  return Reflect.get(Class.prototype, key, view);
 }
 
 /** @internal Whether an array is of one of this realm's own classes, whose members can be trusted. */
