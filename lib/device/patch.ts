@@ -49,9 +49,14 @@ function uncover(target: object, name: string): PropertyDescriptor | undefined {
 /**
  * As `patch`, for a long-lived instance. The wrapper does nothing once it is restored, and calls
  * whatever method the class has at the time, which a leak check may wrap later.
+ *
+ * A spy may hold an earlier wrapper, and put that back at any time. So all of them work while the patch
+ * is applied, but for one that a call reaches by way of another.
  */
 export class InstancePatch {
   #latest: { readonly wrapper: Method; readonly layer: Layer } | null = null;
+  #isApplied = false;
+  #callsUnderWay = 0;
 
   constructor(
     readonly target: object,
@@ -65,11 +70,12 @@ export class InstancePatch {
     const under = uncover(target, name);
     const isSame = this.#latest && !this.#latest.layer.under && !under;
     const { wrapper, layer } = isSame ? this.#latest! : (this.#latest = this.#make(under));
-    layer.isWanted = true;
+    layer.isWanted = this.#isApplied = true;
     define(target, name, wrapper);
   }
 
   restore(): void {
+    this.#isApplied = false;
     takeOff(this.target, this.name, this.#latest!.layer);
   }
 
@@ -97,13 +103,26 @@ export class InstancePatch {
     const inherited: Method = function (...args) {
       return (Object.getPrototypeOf(target) as Record<string, Method>)[name]!.apply(this, args);
     };
-    const original = layer.under ? (Reflect.get(target, name) as Method) : inherited;
+    const original = under ? this.#counting(Reflect.get(target, name) as Method) : inherited;
     const wrapped = this.wrap(original);
+    const isDue = (): boolean => this.#isApplied && this.#callsUnderWay === 0;
     const wrapper: Method = function (...args) {
-      return (layer.isWanted ? wrapped : original).apply(this, args);
+      return (isDue() ? wrapped : original).apply(this, args);
     };
     layers.set(wrapper, layer);
     return { wrapper, layer };
+  }
+
+  #counting(method: Method): Method {
+    const count = (change: number): number => (this.#callsUnderWay += change);
+    return function (...args) {
+      count(1);
+      try {
+        return method.apply(this, args);
+      } finally {
+        count(-1);
+      }
+    };
   }
 }
 

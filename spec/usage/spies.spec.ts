@@ -66,6 +66,34 @@ describe.each(SPIES)('a spy that is restored by %s', (_, spyOn) => {
     expect(await afterBothWrites(own, () => spy[Symbol.dispose]())).toEqual([2]);
   });
 
+  test('leaves no gap when it came after the library, nor does a second one over it', async () => {
+    using own = await strictDevice();
+    using attachment = attach(own);
+    const outer = spyOn(own.queue, 'writeBuffer');
+    spyOn(own.queue, 'writeBuffer')[Symbol.dispose]();
+    using owner = makeUnique(own, Uint32Array, 1);
+    copy([1], owner);
+    outer[Symbol.dispose]();
+    own.queue.writeBuffer(owner.buffer, 0, Uint32Array.of(2));
+    expect(await valuesOf(owner)).toEqual([2]);
+  });
+
+  test('does not make one encoder count twice', async () => {
+    using own = await strictDevice();
+    using pool = new PoolResource(own);
+    spyOn(own, 'createCommandEncoder')[Symbol.dispose]();
+    for (let frame = 0; frame < 2; frame++) {
+      const encoder = own.createCommandEncoder();
+      {
+        using owner = makeUnique(pool, Uint32Array, 1);
+        encoder.clearBuffer(owner.buffer);
+      }
+      expect(pool.stats.heldBytes).toBeGreaterThan(0);
+      own.queue.submit([encoder.finish()]);
+      expect(pool.stats.heldBytes).toBe(0);
+    }
+  });
+
   test('does not hide a submit from a pool', async () => {
     using own = await strictDevice();
     const spy = spyOn(own.queue, 'submit');
