@@ -1,4 +1,4 @@
-import { byteLengthOf, typeOfArray, type AnyArray } from '../core/element-types.js';
+import { byteLengthAs, type AnyArray } from '../core/element-types.js';
 import type { ElementOf, StandardArray, TypedArray } from '../core/element-types.js';
 import type { HostData, RawBytes } from '../core/host-data.js';
 import type { Policy } from '../queue/policy.js';
@@ -141,7 +141,7 @@ export function copy(source: unknown, destination: unknown, policy?: Policy): Pr
     const region = liveRegion(destination);
     if (ArrayBuffer.isView(source)) {
       const { type } = region;
-      const byteLength = typeOfArray(source) === type ? byteLengthOf(source as AnyArray, type) : 0;
+      const byteLength = byteLengthAs(source, type);
       if (byteLength > 0) return uploadRegion(source as AnyArray, region, policy, type, byteLength);
     } else if (isPointer(source)) {
       const from = liveRegion(source);

@@ -86,7 +86,9 @@ function convertAndAdvance(
   const written = route(startOf(source, count, source.type ?? type), to, policy, true);
   if (to instanceof Region) return viewOf(to.slice(count, to.length - count), token);
   const array = destination as AnyArray;
-  const rest = subarrayOf(array, count, lengthOf(to, type), array.constructor) as TypedArray;
+  const rest = subarrayOf(array, count, lengthOf(to, type)) as TypedArray;
+  if (ArrayBuffer.isView(array))
+    Object.setPrototypeOf(rest, Object.getPrototypeOf(array) as object);
   const result = (written as Promise<void>).then(() => rest);
   return source instanceof Region ? source.device.rejectIfLost(result) : result;
 }

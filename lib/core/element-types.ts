@@ -99,24 +99,27 @@ const byConstructor = new WeakMap<object, ElementInfo>();
 /** The constructors that users have brought for types which this runtime lacks. */
 const ponyfills = new Map<ElementInfo, AnyArrayConstructor>();
 
-/** This realm's own classes, by which most arrays are known at once. */
-const byNativeClass = new Map<unknown, ElementInfo>(
-  ELEMENT_TYPES.map((type) => [Reflect.get(globalThis, type.name) ?? type, type]),
+/** The prototypes of this realm's own classes, by which most arrays are known at once. */
+const byNativePrototype = new Map<unknown, ElementInfo>(
+  ELEMENT_TYPES.map((type) => [
+    (Reflect.get(globalThis, type.name) as ElementType | undefined)?.prototype ?? type,
+    type,
+  ]),
 );
 
-let latestClass: unknown = Uint8Array;
+let latestPrototype: unknown = Uint8Array.prototype;
 let latestType = UINT8;
 
 /** @internal The type of a typed array from any realm; undefined for every other value. */
 export function typeOfArray(value: unknown): ElementInfo | undefined {
   if (!ArrayBuffer.isView(value))
     return isPonyfilled(value) ? typeOfConstructor(value.constructor) : undefined;
-  const { constructor } = value;
-  // Arrays come in runs of one class, and this is asked for each small upload.
-  if (constructor === latestClass) return latestType;
-  const native = byNativeClass.get(constructor);
+  const prototype: unknown = Object.getPrototypeOf(value);
+  // Arrays come in runs of one class.
+  if (prototype === latestPrototype) return latestType;
+  const native = byNativePrototype.get(prototype);
   if (!native) return byName.get(builtIn(Uint8Array, Symbol.toStringTag, value));
-  latestClass = constructor;
+  latestPrototype = prototype;
   return (latestType = native);
 }
 
@@ -130,15 +133,19 @@ export function builtIn<View extends ArrayBufferView, Key extends keyof View>(
 }
 
 /** @internal Whether an array is of one of this realm's own classes, whose members can be trusted. */
-export function isNative({ constructor }: AnyArray): boolean {
-  return constructor === latestClass || byNativeClass.has(constructor);
+export function isNative(array: AnyArray): boolean {
+  const prototype: unknown = Object.getPrototypeOf(array);
+  return prototype === latestPrototype || byNativePrototype.has(prototype);
 }
 
-/** @internal A real typed array's `byteLength`, for hot paths: V8 finds `length` ten times as fast. */
-export function byteLengthOf(array: AnyArray, type: ElementInfo): number {
-  return array.constructor === latestClass
-    ? array.length * type.size
-    : builtIn(Uint8Array, 'byteLength', array);
+/**
+ * @internal The `byteLength` of a view that is an array of this type, and 0 for any other. Each small upload
+ * asks. V8 finds `length` ten times as fast as `byteLength`.
+ */
+export function byteLengthAs(view: ArrayBufferView, type: ElementInfo): number {
+  if (Object.getPrototypeOf(view) === latestPrototype && type === latestType)
+    return (view as AnyArray).length * type.size;
+  return typeOfArray(view) === type ? builtIn(Uint8Array, 'byteLength', view) : 0;
 }
 
 /** @internal Whether it is a `Float16Array` from a ponyfill, which is no real view of its buffer. */

@@ -1,5 +1,5 @@
 import { wrongType } from './checks.js';
-import { builtIn, byteLengthOf, constructorOf, isNative, isPonyfilled } from './element-types.js';
+import { builtIn, byteLengthAs, constructorOf, isNative, isPonyfilled } from './element-types.js';
 import { scalarKind, typeOfArray } from './element-types.js';
 import type { AnyArray, ElementInfo, TypedArray } from './element-types.js';
 import { fail, named } from './errors.js';
@@ -30,7 +30,7 @@ export function isShared({ buffer }: Uint8Array): boolean {
  */
 export function bytesOf(data: ArrayBufferView | ArrayBufferLike): Uint8Array {
   try {
-    if (data.constructor === Uint8Array && (data as Uint8Array).length > 0)
+    if (Object.getPrototypeOf(data) === Uint8Array.prototype && (data as Uint8Array).length > 0)
       return data as Uint8Array;
     if (!('buffer' in data)) return new Uint8Array(data, 0, data.byteLength);
     const { buffer, byteOffset, byteLength } = ArrayBuffer.isView(data) ? extentOf(data) : data;
@@ -58,19 +58,17 @@ function extentOf(view: ArrayBufferView): ArrayBufferView {
 /** @internal The elements of a user's array, in one whose members mean what they should. */
 export function plainArray(array: AnyArray, type: ElementInfo): AnyArray {
   if (isNative(array) || !ArrayBuffer.isView(array)) return array;
-  return subarrayOf(array, 0, byteLengthOf(array, type) / type.size);
+  return subarrayOf(array, 0, byteLengthAs(array, type) / type.size);
 }
 
 /**
  * @internal As `subarray`, for a user's array. That method calls the constructor of a subclass, which may
- * take other arguments, and then gives other elements. `Class` gives the result only its prototype.
+ * take other arguments, and then gives other elements.
  */
-export function subarrayOf(array: AnyArray, begin: number, end: number, Class?: object): AnyArray {
+export function subarrayOf(array: AnyArray, begin: number, end: number): AnyArray {
   const type = typeOfArray(array)!;
-  const Plain = constructorOf(type);
   const { buffer, byteOffset } = bytesOf(array);
-  const range = [buffer, byteOffset + begin * type.size, end - begin];
-  return Reflect.construct(Plain, range, (Class ?? Plain) as typeof Plain) as AnyArray;
+  return new (constructorOf(type))(buffer, byteOffset + begin * type.size, end - begin);
 }
 
 /** @internal Stores the result of a read. The target may have lost its memory while it waited. */

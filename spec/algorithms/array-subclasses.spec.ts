@@ -141,6 +141,8 @@ describe.each<any>([
   redefining('byteOffset', 4),
   redefining('buffer', new ArrayBuffer(0)),
   redefining('BYTES_PER_ELEMENT', 16),
+  redefining('constructor', Uint8Array),
+  redefining('constructor', Float64Array),
 ])('an array with its own %s', (_, Class) => {
   const values = [1, 2, 3, 4, 5, 6];
   const valuesIn = (array) => [...new Uint32Array(array)];
