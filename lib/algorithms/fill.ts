@@ -1,6 +1,6 @@
 import { typeOfArray } from '../core/element-types.js';
-import type { AnyArray, ElementOf, TypedArray } from '../core/element-types.js';
-import { bytesOf, checkScalar, isBinary, subarrayOf, type RawBytes } from '../core/host-data.js';
+import type { ElementOf, TypedArray } from '../core/element-types.js';
+import { arrayOver, bytesOf, checkScalar, isBinary, type RawBytes } from '../core/host-data.js';
 import { checkPolicy, type Policy } from '../queue/policy.js';
 import { DevicePtr, liveRegion } from '../pointers/device-ptr.js';
 import { texelOperationsOf } from '../pointers/texel-operand.js';
@@ -60,7 +60,6 @@ export function fill(
     checkPattern(pattern, bytes.length, 'host data');
     bytes.set(tiled(pattern, bytes.length));
   } else {
-    const elements = subarrayOf(destination as AnyArray, 0, bytes.length / type.size);
-    elements.fill(checkScalar('the value', valueOrPattern, type, 'host data'));
+    arrayOver(bytes, type).fill(checkScalar('the value', valueOrPattern, type, 'host data'));
   }
 }

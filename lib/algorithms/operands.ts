@@ -2,11 +2,12 @@
 
 import { Region } from '../commands/region.js';
 import { hasMethod, isBuffer, isTexture, wrongType } from '../core/checks.js';
-import { BIGINT64, constructorOf, FLOAT64, typeOfArray } from '../core/element-types.js';
+import { BIGINT64, FLOAT64, typeOfArray } from '../core/element-types.js';
 import { UINT8, type AnyArray, type ElementInfo, type TypedArray } from '../core/element-types.js';
 import { fail, named } from '../core/errors.js';
 import {
   arrayOfValues,
+  arrayOver,
   bytesOf,
   converted,
   isBinary,
@@ -158,8 +159,4 @@ export function store(bytes: Uint8Array, type: ElementInfo, destination: HostOpe
   const wanted = destination.type ?? type;
   const data = wanted === type ? bytes : converted(arrayOver(bytes, type), type, wanted);
   writeBytes(bytesOf(destination.data), bytesOf(data), 0);
-}
-
-function arrayOver(bytes: Uint8Array, type: ElementInfo): AnyArray {
-  return new (constructorOf(type))(bytes.buffer, bytes.byteOffset, bytes.length / type.size);
 }

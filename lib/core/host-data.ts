@@ -1,5 +1,5 @@
 import { wrongType } from './checks.js';
-import { builtIn, byteLengthAs, constructorOf, isNative, isPonyfilled } from './element-types.js';
+import { builtIn, constructorOf, isNative, isPonyfilled } from './element-types.js';
 import { scalarKind, typeOfArray } from './element-types.js';
 import type { AnyArray, ElementInfo, TypedArray } from './element-types.js';
 import { fail, named } from './errors.js';
@@ -55,10 +55,14 @@ function extentOf(view: ArrayBufferView): ArrayBufferView {
   };
 }
 
+/** @internal Some bytes as elements of a type. */
+export function arrayOver(bytes: Uint8Array, type: ElementInfo): AnyArray {
+  return new (constructorOf(type))(bytes.buffer, bytes.byteOffset, bytes.length / type.size);
+}
+
 /** @internal The elements of a user's array, in one whose members mean what they should. */
 export function plainArray(array: AnyArray, type: ElementInfo): AnyArray {
-  if (isNative(array) || !ArrayBuffer.isView(array)) return array;
-  return subarrayOf(array, 0, byteLengthAs(array, type) / type.size);
+  return isNative(array) ? array : arrayOver(bytesOf(array), type);
 }
 
 /**
@@ -115,10 +119,10 @@ export function arrayOfValues(
   return mixed ? convertedAcrossKinds(numbers, type) : new (constructorOf(type))(numbers);
 }
 
-/** @internal The values of a typed array of the type `from`, as an array of the type `to`. */
+/** @internal The values of a `plainArray` of the type `from`, as an array of the type `to`. */
 export function converted(values: AnyArray, from: ElementInfo, to: ElementInfo): AnyArray {
   if (scalarKind(from) === scalarKind(to)) return new (constructorOf(to))(values);
-  return convertedAcrossKinds(subarrayOf(values, 0, values.byteLength / from.size), to);
+  return convertedAcrossKinds(values, to);
 }
 
 /** Typed arrays refuse to do this themselves. NaN and the infinities become 0n. */

@@ -55,7 +55,6 @@ function uncover(target: object, name: string): PropertyDescriptor | undefined {
  */
 export class InstancePatch {
   #latest: { readonly wrapper: Method; readonly layer: Layer } | null = null;
-  #isApplied = false;
   #callsUnderWay = 0;
 
   constructor(
@@ -70,12 +69,11 @@ export class InstancePatch {
     const under = uncover(target, name);
     const isSame = this.#latest && !this.#latest.layer.under && !under;
     const { wrapper, layer } = isSame ? this.#latest! : (this.#latest = this.#make(under));
-    layer.isWanted = this.#isApplied = true;
+    layer.isWanted = true;
     define(target, name, wrapper);
   }
 
   restore(): void {
-    this.#isApplied = false;
     takeOff(this.target, this.name, this.#latest!.layer);
   }
 
@@ -105,7 +103,7 @@ export class InstancePatch {
     };
     const original = under ? this.#counting(Reflect.get(target, name) as Method) : inherited;
     const wrapped = this.wrap(original);
-    const isDue = (): boolean => this.#isApplied && this.#callsUnderWay === 0;
+    const isDue = (): boolean => this.#latest!.layer.isWanted && this.#callsUnderWay === 0;
     const wrapper: Method = function (...args) {
       return (isDue() ? wrapped : original).apply(this, args);
     };

@@ -3,7 +3,8 @@
 // therefore gets a place of its own, and a page is reused only after its commands were submitted.
 //
 // Each page is four times as large as the one before. So a little costs little, a lot takes few writes,
-// and a frame that is like the last gets the same pages and finds their bind groups.
+// and a frame that is like the last gets the same pages and finds their bind groups. After a submit
+// of full pages, the next start at the largest size.
 //
 // A large page is written straight into mapped staging where it can be, which saves a copy on the host. A
 // native copy then takes the place of `writeBuffer`, ahead of every command just the same.

@@ -8,7 +8,7 @@ import type { Dependent } from '../usage/usage-scope.js';
 import { HostMemory } from './host-memory.js';
 import { MAX_STAGING_IN_FLIGHT, ScratchPool, type Scratch } from './scratch-pool.js';
 
-/** A large page or a part of a long upload, which is written straight into mapped staging, which is faster in bulk. */
+/** Mapped staging for a large page or a part of a long upload. In bulk it is faster than `writeBuffer`. */
 export class StagedPart implements Dependent {
   readonly #pool: ScratchPool;
   readonly #mapped: HostMemory;
