@@ -282,6 +282,25 @@ describe('a check that could see nothing says why', () => {
     }
   });
 
+  test('when a device is said to be destroyed, unless the app destroyed or dropped it', () =>
+    withPage(async (page) => {
+      // This ends a device out of the watcher's sight, as Chromium does when it loses some.
+      await page.addInitScript('globalThis.endUnseen = GPUDevice.prototype.destroy');
+      const gpu = await watchPage(page);
+      await page.goto(servers.raw.url);
+      const open = '(await (await navigator.gpu.requestAdapter()).requestDevice())';
+      const end = (how: string) => () =>
+        page.evaluate(`(async () => { const it = ${open}; ${how}; await it.lost; })()`);
+      await gpu.checkLeaks(end('it.destroy()'));
+      await gpu.checkLeaks(async () => {
+        await page.evaluate(`(async () => void ${open})()`);
+        await page.requestGC();
+      });
+      await expect(gpu.checkLeaks(end('endUnseen.call(it)'))).rejects.toEqual(
+        failure('device-lost', /destroy\(\).*launchOptions\(\)/),
+      );
+    }));
+
   test('when the page was loaded before it was watched', () =>
     withPage(async (page) => {
       await page.goto(servers.raw.url);

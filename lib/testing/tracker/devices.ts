@@ -7,7 +7,7 @@ import type { Memory } from './ledger.js';
 /** The state of some devices at one moment. One that the program destroyed is not in it. */
 export interface DeviceHealth {
   readonly working: number;
-  /** WebGPU's message for each device that was lost. */
+  /** What is known of why each device was lost. */
   readonly losses: readonly string[];
 }
 
@@ -18,7 +18,7 @@ export class DeviceRecord {
   /** What goes with the device. That includes the buffers that were collected but never destroyed. */
   readonly memories = new Set<Memory>();
   hasEnded = false;
-  /** WebGPU's message, if the device was lost other than by `destroy()`. */
+  /** What is known of why it was lost, unless the program destroyed it. */
   loss: string | undefined;
   /** Whether the checks that saw it made have been told of it. */
   wasReported = false;
@@ -42,11 +42,21 @@ export class DeviceRecord {
   }
 
   #endWhen(lost: Promise<GPUDeviceLostInfo>): void {
-    void lost.then(({ reason, message }) => {
-      if (!this.hasEnded && reason !== 'destroyed') this.loss = message || reason;
+    void lost.then((info) => {
+      if (!this.hasEnded) this.loss = describeLoss(info);
       this.end();
     });
   }
+}
+
+/** For a device that ended with no `destroy()` in a check's sight. Gives nothing if that is no loss. */
+function describeLoss({ reason, message }: GPUDeviceLostInfo): string | undefined {
+  const quoted = JSON.stringify(message || reason);
+  if (reason !== 'destroyed') return quoted;
+  // Chromium gives this reason for some devices that it lost by itself, so there it proves nothing.
+  // Elsewhere it holds, and Node gives it for a device that was collected too.
+  const isChromium = 'NavigatorUAData' in globalThis;
+  return isChromium ? `${quoted}, but no check saw a call of destroy()` : undefined;
 }
 
 export function healthOf(devices: Iterable<DeviceRecord>): DeviceHealth {
@@ -62,6 +72,6 @@ export function assertNoLoss(before: DeviceHealth, after: DeviceHealth, remedy =
   const loss = after.losses.at(-1);
   if (loss === undefined) return;
   if (after.losses.length === before.losses.length && after.working > 0) return;
-  const problem = `A device was lost (${JSON.stringify(loss)}), so the check could not see the program work.`;
+  const problem = `A device was lost (${loss}), so the check could not see the program work.`;
   fail('device-lost', `${problem} ${remedy}`.trim());
 }

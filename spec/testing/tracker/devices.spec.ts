@@ -7,11 +7,11 @@ import { checkChurn, sanitize } from 'gpu-ptr/testing';
 const LOST = { code: 'device-lost', message: expect.stringContaining('"The driver crashed."') };
 
 /** Opens a real device, which says that it was lost once `lose` is called. */
-async function fragileDevice() {
+async function fragileDevice(reason = 'unknown') {
   (await openDevice()).dispose();
   let lose: () => void;
   const lost = new Promise((resolve) => {
-    lose = () => resolve({ reason: 'unknown', message: 'The driver crashed.' });
+    lose = () => resolve({ reason, message: 'The driver crashed.' });
   });
   const { requestDevice } = GPUAdapter.prototype;
   const spy = jest
@@ -21,6 +21,12 @@ async function fragileDevice() {
     });
   const device = await openDevice().finally(() => spy.mockRestore());
   return Object.assign(device, { lose });
+}
+
+/** Chromium gives the reason `destroyed` for some devices that it lost by itself. */
+function asInChromium() {
+  Object.assign(globalThis, { NavigatorUAData: class {} });
+  return { [Symbol.dispose]: () => Reflect.deleteProperty(globalThis, 'NavigatorUAData') };
 }
 
 describe.each([checkLeaks, checkGrowth, checkAllocationFailures, sanitize, checkChurn])(
@@ -41,7 +47,24 @@ describe.each([checkLeaks, checkGrowth, checkAllocationFailures, sanitize, check
       await expect(check(() => {}, { device })).rejects.toMatchObject(LOST);
     });
 
-    test('passes a device that the program destroys', async () => {
+    test('in Chromium, rejects for a destroyed device whose destroy() it did not see', async () => {
+      using _chromium = asInChromium();
+      using device = await fragileDevice('destroyed');
+      const unseen = { code: 'device-lost', message: expect.stringContaining('destroy()') };
+      await expect(check(async () => device.lose())).rejects.toMatchObject(unseen);
+      await expect(check(() => {}, { device })).rejects.toMatchObject(unseen);
+    });
+
+    test('elsewhere, passes a device that was destroyed before it', async () => {
+      const device = await openDevice();
+      device.destroy();
+      const body = jest.fn();
+      await check(body, { device });
+      expect(body).toHaveBeenCalled();
+    });
+
+    test.each([false, true])('passes a destroy() that it sees (Chromium: %p)', async (isIt) => {
+      using _chromium = isIt ? asInChromium() : null;
       using _other = await openDevice();
       const body = async () => {
         const device = await openDevice();
