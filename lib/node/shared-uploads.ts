@@ -3,6 +3,8 @@
 // wrappers give it a copy. They copy only what is uploaded, since the view may be a whole heap.
 
 import { isDataView, isSharedArrayBuffer } from 'node:util/types';
+import { builtIn, typeOfArray } from '../core/element-types.js';
+import { bytesOf } from '../core/host-data.js';
 import type { Method } from '../device/patch.js';
 
 /** The most that one texel or block of any format takes. */
@@ -12,8 +14,8 @@ const MAX_BLOCK_BYTES = 16;
 function refusedBytes(data: unknown): Uint8Array | undefined {
   if (!ArrayBuffer.isView(data))
     return isSharedArrayBuffer(data) ? new Uint8Array(data) : undefined;
-  if (!isSharedArrayBuffer(data.buffer) && !isDataView(data)) return undefined;
-  return new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
+  const isRefused = isDataView(data) || isSharedArrayBuffer(builtIn(Uint8Array, 'buffer', data));
+  return isRefused ? bytesOf(data) : undefined;
 }
 
 function guardWriteBuffer(original: Method): Method {
@@ -21,7 +23,7 @@ function guardWriteBuffer(original: Method): Method {
     const bytes = refusedBytes(args[2]);
     if (!bytes) return original.apply(this, args);
     const [buffer, bufferOffset, data, dataOffset = 0, size] = args as unknown[];
-    const unit = (data as Partial<Uint8Array>).BYTES_PER_ELEMENT ?? 1;
+    const unit = typeOfArray(data)?.size ?? 1;
     const start = Number(dataOffset) * unit;
     const end = size === undefined ? bytes.length : start + Number(size) * unit;
     if (!(0 <= start && start <= end && end <= bytes.length)) {

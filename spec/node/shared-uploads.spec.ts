@@ -8,7 +8,15 @@ function counting<T extends ArrayBufferLike>(buffer: T): T {
   return buffer;
 }
 const shared = counting(new SharedArrayBuffer(64));
+const plain = counting(new ArrayBuffer(64));
 const from = (start: number, length: number) => Array.from({ length }, (_, at) => start + at);
+
+/** Bytes 8 to 20, in a subclass that says otherwise. */
+function claiming(buffer: ArrayBufferLike, member: string, value: unknown) {
+  class Claiming extends Uint8Array {}
+  Object.defineProperty(Claiming.prototype, member, { value });
+  return new Claiming(buffer as ArrayBuffer, 8, 12);
+}
 
 const rawBuffer = () =>
   leak(device.createBuffer({ size: 16, usage: GPUBufferUsage.COPY_DST | GPUBufferUsage.STORAGE }));
@@ -17,9 +25,14 @@ test.each<[string, any, number[], number[]]>([
   ['shared bytes', new Uint8Array(shared, 8, 12), [], from(8, 12)],
   ['part of shared floats', new Float32Array(shared, 4), [2, 3], from(12, 12)],
   ['the rest of shared words', new Uint16Array(shared), [26], from(52, 12)],
+  ['another byteOffset', claiming(shared, 'byteOffset', 0), [], from(8, 12)],
+  ['another byteLength', claiming(shared, 'byteLength', 4), [], from(8, 12)],
+  ['another element size', claiming(shared, 'BYTES_PER_ELEMENT', 4), [0, 12], from(8, 12)],
+  ['a claim to be shared', claiming(plain, 'buffer', new SharedArrayBuffer(64)), [], from(8, 12)],
+  ['a claim not to be', claiming(shared, 'buffer', new ArrayBuffer(64)), [], from(8, 12)],
   ['a SharedArrayBuffer', shared, [5, 12], from(5, 12)],
   ['a shared DataView', new DataView(shared, 3), [2, 12], from(5, 12)],
-  ['a DataView', new DataView(counting(new ArrayBuffer(64)), 3, 12), [], from(3, 12)],
+  ['a DataView', new DataView(plain, 3, 12), [], from(3, 12)],
 ])('writeBuffer takes %s', async (_, data, range, expected) => {
   const buffer = rawBuffer();
   device.queue.writeBuffer(buffer, 4, data, ...range);
