@@ -25,14 +25,21 @@ export class AgentChecks {
     this.#onNews = onNews;
   }
 
-  /** Holds each new device back until `known` settles, so that a check under way misses none of its work. */
-  delayDevices(known: Promise<unknown>): void {
+  /**
+   * Holds each new device back until `known` settles, so that a check under way misses none of its work.
+   * Its loss is news, since an app may answer that with a reload.
+   */
+  watchRequests(known: Promise<unknown>): void {
+    const arrived = (device: GPUDevice): Promise<GPUDevice> => {
+      void device.lost.then(this.#onNews);
+      return known.then(() => device);
+    };
     patch(
       GPUAdapter.prototype,
       'requestDevice',
       (original) =>
         function (...args) {
-          return (original.apply(this, args) as Promise<GPUDevice>).finally(() => known);
+          return (original.apply(this, args) as Promise<GPUDevice>).then(arrived);
         },
     );
   }

@@ -144,7 +144,7 @@ export function startAgent(): void {
   // It is strict because a later check may be. The others leave out what only that would count.
   ledger.deviceRecords = new Check({ device: 'all', strict: true }, ledger).devices;
   ledger.checks = new AgentChecks(() => ledger.sendSoon());
-  ledger.checks.delayDevices(ledger.answered);
+  ledger.checks.watchRequests(ledger.answered);
   followLibraryMemory((series, change) => {
     ledger.libraryEvents.push([now(), series, change]);
     ledger.sendSoon();

@@ -52,7 +52,7 @@ export class PageChecks {
   /** Whether a page that is being sanitized has submitted work, or can no longer be expected to. */
   async hasStarted(): Promise<boolean> {
     await this.#mirror.update();
-    return this.submitCount > 0 || this.#mirror.health.losses.length > 0;
+    return this.submitCount > 0 || this.#mirror.health.lost > 0;
   }
 
   checkGrowth(step: () => unknown, options: CheckGrowthOptions = {}, patience = 0): Promise<void> {

@@ -2,7 +2,7 @@
 // of a ledger, with mapped stacks, so that a page's reports are made by the same code as any other.
 
 import type { Sighting } from '../testing/sanitizer/tally.js';
-import type { DeviceHealth } from '../testing/tracker/devices.js';
+import { healthOf, type DeviceHealth } from '../testing/tracker/devices.js';
 import {
   liveAllocation,
   Memory,
@@ -21,7 +21,7 @@ export class PageDocument {
   hasWebGpu = false;
   hasDevice = false;
   hasOutsideWorker = false;
-  health: DeviceHealth = { working: 0, losses: [] };
+  health: DeviceHealth = healthOf([]);
   /** What the latest snapshot held. An owner or a memory is the same object in each snapshot. */
   allocations: readonly LiveAllocation[] = [];
   abandoned: readonly AbandonedBuffer[] = [];

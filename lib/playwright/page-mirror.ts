@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Frame, Page } from 'playwright-core';
 import type { Sighting } from '../testing/sanitizer/tally.js';
-import type { DeviceHealth } from '../testing/tracker/devices.js';
+import { healthOf, type DeviceHealth } from '../testing/tracker/devices.js';
 import { Ledger, type Memory } from '../testing/tracker/ledger.js';
 import { loadText } from './load-text.js';
 import { PageDocument } from './page-document.js';
@@ -38,6 +38,8 @@ export class PageMirror {
   readonly #documents = new Map<Frame, PageDocument>();
   /** How many documents have gone that had a device. */
   pastDevices = 0;
+  /** The losses of the documents that have gone. A check that they fell in must still fail. */
+  #pastHealth = healthOf([]);
   /** How many submits the page has made under the lifetime checks. */
   submitCount = 0;
   /** The checks that are running, each with what it wants to be told. */
@@ -57,11 +59,7 @@ export class PageMirror {
 
   /** The state of the devices of those documents. */
   get health(): DeviceHealth {
-    const all = this.documents.map(({ health }) => health);
-    return {
-      working: all.reduce((sum, { working }) => sum + working, 0),
-      losses: all.flatMap(({ losses }) => losses),
-    };
+    return healthOf([{ health: this.#pastHealth }, ...this.documents]);
   }
 
   async inject(): Promise<void> {
@@ -178,9 +176,12 @@ export class PageMirror {
 
   #endDocument(frame: Frame): void {
     const document = this.#documents.get(frame);
+    if (!document) return;
     this.#documents.delete(frame);
-    document?.end(now());
-    if (document?.hasDevice) this.pastDevices++;
+    document.end(now());
+    if (document.hasDevice) this.pastDevices++;
+    const health = healthOf([{ health: this.#pastHealth }, document]);
+    this.#pastHealth = { ...health, working: 0, lost: 0 };
   }
 
   readonly #enterMemory = (memory: Memory, isLive: boolean, time: number): void => {

@@ -301,6 +301,29 @@ describe('a check that could see nothing says why', () => {
       );
     }));
 
+  test('when a lost device goes with its document, or is still used beside a new one', () =>
+    withPage(async (page) => {
+      await page.addInitScript('globalThis.endUnseen = GPUDevice.prototype.destroy');
+      const gpu = await watchPage(page);
+      await page.goto(servers.raw.url);
+      const lose = () =>
+        page.evaluate(`(async () => {
+          globalThis.old = await (await navigator.gpu.requestAdapter()).requestDevice();
+          await new Promise(requestAnimationFrame);
+          endUnseen.call(old);
+          await old.lost;
+        })()`);
+      const reload = () => page.reload().then(() => page.click('#tidy'));
+      const lost = failure('device-lost', /was lost/);
+      await expect(
+        gpu.checkLeaks(() => lose().then(reload), { ignore: ['<cache>'] }),
+      ).rejects.toEqual(lost);
+      await lose();
+      await gpu.checkLeaks(idle);
+      const stale = () => page.evaluate('void old.createCommandEncoder()');
+      await expect(gpu.checkLeaks(stale)).rejects.toEqual(lost);
+    }));
+
   test('when the page was loaded before it was watched', () =>
     withPage(async (page) => {
       await page.goto(servers.raw.url);

@@ -15,8 +15,9 @@ import {
   watchAllDevices,
   watchDevice,
   webGpuClasses,
+  type DeviceEvents,
 } from './device-methods.js';
-import { assertNoLoss, DeviceRecord, healthOf } from './devices.js';
+import { afterNewsOfLoss, assertNoLoss, DeviceRecord, healthOf } from './devices.js';
 import { Ledger, Memory, OwnerRecord } from './ledger.js';
 import { cachesChanged } from './library-memory.js';
 import { checkTrackOptions, type TrackOptions } from './options.js';
@@ -75,8 +76,8 @@ export class Check {
 
   /** Runs `body` and then ends. It rejects if it could not see `body` work. */
   async during<T>(body: () => Promise<T>): Promise<T> {
-    // A device that is lost already says so in a microtask.
-    const before = Promise.resolve().then(() => healthOf(this.devices));
+    const known = [...this.devices];
+    const before = afterNewsOfLoss(() => healthOf(known));
     const result = await body().finally(() => this.end());
     if (this.#watchesEveryDevice && !this.#hasClasses && webGpuClasses()) fail('usage', TOO_LATE);
     assertNoLoss(await before, healthOf(this.devices));
@@ -97,12 +98,12 @@ export class Check {
     const classes = this.#watchesEveryDevice && !this.#hasClasses && webGpuClasses();
     if (!classes) return;
     this.#hasClasses = true;
-    this.#unwatch.push(watchAllDevices(classes, created));
+    this.#unwatch.push(watchAllDevices(classes, events));
     if (this.options.device === 'all') this.#unwatch.push(watchAdapters(classes, deviceRequested));
   }
 
   #watch(device: GPUDevice): void {
-    this.#unwatch.push(watchDevice(device, created));
+    this.#unwatch.push(watchDevice(device, events));
     this.devices.add(DeviceRecord.of(device));
     this.options.onDevice?.(device);
   }
@@ -129,6 +130,14 @@ function ledgersOf(checks: readonly Check[]): Ledger[] {
   return checks.map(({ ledger }) => ledger);
 }
 
+const events: DeviceEvents = { used, created };
+
+function used(device: GPUDevice): void {
+  const record = DeviceRecord.of(device);
+  record.used();
+  for (const check of checksHere()) if (check.countsRaw(device, false)) check.devices.add(record);
+}
+
 function created(raw: Raw, device: GPUDevice, entry: EntryPoint): void {
   const checks = countingHere().filter((check) => check.countsRaw(device, false));
   let captured: string | undefined;
@@ -140,7 +149,6 @@ function created(raw: Raw, device: GPUDevice, entry: EntryPoint): void {
 function followFor(checks: Check[], raw: Raw, device: GPUDevice, stack: string): void {
   const record = DeviceRecord.of(device);
   const counting = checks.filter((check) => check.countsRaw(device, isMadeInPackage(stack)));
-  for (const { devices } of counting) devices.add(record);
   follow(raw, record, ledgersOf(counting), stack);
 }
 

@@ -11,8 +11,12 @@ import { builtinModule } from './async-scope.js';
 import { DeviceRecord } from './devices.js';
 import type { Raw } from './raw-allocations.js';
 
-/** `entry` is the wrapper, so a stack above it starts at the code that made the resource. */
-export type OnCreated = (raw: Raw, device: GPUDevice, entry: EntryPoint) => void;
+export interface DeviceEvents {
+  /** Anyone is making a resource or an encoder on it. */
+  used(device: GPUDevice): void;
+  /** `entry` is the wrapper, so a stack above it starts at the code that made the resource. */
+  created(raw: Raw, device: GPUDevice, entry: EntryPoint): void;
+}
 
 /** The classes of one implementation of WebGPU. */
 export interface WebGpuClasses {
@@ -47,18 +51,28 @@ const NO_WEBGPU =
   'openDevice() from gpu-ptr/node. In a browser, use a secure context.';
 
 /** Each of these gives the function that lets go of the wrappers. */
-export function watchAllDevices({ GPUDevice }: WebGpuClasses, created: OnCreated): () => void {
+export function watchAllDevices({ GPUDevice }: WebGpuClasses, events: DeviceEvents): () => void {
   const { prototype } = GPUDevice;
-  return share(prototype, () => wrapDevice(prototype, created, (self) => self as GPUDevice));
+  // A steady frame allocates nothing, so only its encoder shows which device it runs on.
+  const wrapEncoder = (original: Method): Method =>
+    function (...args) {
+      const encoder = original.apply(this, args);
+      events.used(this as GPUDevice);
+      return encoder;
+    };
+  return share(prototype, () => [
+    ...wrapDevice(prototype, events, (self) => self as GPUDevice),
+    patch(prototype, 'createCommandEncoder', wrapEncoder),
+  ]);
 }
 
-export function watchDevice(device: GPUDevice, created: OnCreated): () => void {
+export function watchDevice(device: GPUDevice, events: DeviceEvents): () => void {
   const prototype = Object.getPrototypeOf(device) as object;
   // The class does not cover a device whose own methods someone else has wrapped.
   const isCovered =
     wrapped.has(prototype) &&
     [...CREATORS, 'destroy'].every((at) => Reflect.get(device, at) === Reflect.get(prototype, at));
-  return share(isCovered ? prototype : device, () => wrapDevice(device, created, () => device));
+  return share(isCovered ? prototype : device, () => wrapDevice(device, events, () => device));
 }
 
 /** `requested` is called as a device is requested, and the function that it gives as that arrives. */
@@ -77,21 +91,21 @@ export function watchAdapters(
 
 function wrapDevice(
   target: GPUDevice,
-  created: OnCreated,
+  events: DeviceEvents,
   deviceOf: (receiver: unknown) => GPUDevice,
 ): (() => void)[] {
   const wrapCreator = (original: Method): Method =>
     function create(...args) {
       const raw = original.apply(this, args) as Raw;
+      events.used(deviceOf(this));
       if (!(MADE_BY_LIBRARY in (args[0] as unknown as object)))
-        created(raw, deviceOf(this), create);
+        events.created(raw, deviceOf(this), create);
       return raw;
     };
   const wrapDestroy = (original: Method): Method =>
     function (...args) {
-      const result = original.apply(this, args);
-      DeviceRecord.of(deviceOf(this)).end();
-      return result;
+      DeviceRecord.of(deviceOf(this)).destroying();
+      return original.apply(this, args);
     };
   return [
     ...CREATORS.map((name) => patch(target, name, wrapCreator)),
