@@ -27,11 +27,11 @@ export class AgentChecks {
 
   /**
    * Holds each new device back until `known` settles, so that a check under way misses none of its work.
-   * Its loss is news, since an app may answer that with a reload.
+   * `onEnd` is called when one is lost or destroyed.
    */
-  watchRequests(known: Promise<unknown>): void {
+  watchRequests(known: Promise<unknown>, onEnd: () => void): void {
     const arrived = (device: GPUDevice): Promise<GPUDevice> => {
-      void device.lost.then(this.#onNews);
+      void device.lost.then(onEnd);
       return known.then(() => device);
     };
     patch(

@@ -52,6 +52,11 @@ class ReportingLedger extends Ledger implements Agent {
     this.#sent = this.#sent.then(() => this.#send(false, false)).catch(() => {});
   }
 
+  /** For news that an app may answer by removing this frame at once. */
+  sendNow(): void {
+    this.#send(false, false).catch(() => {});
+  }
+
   /** Settles when the messages so far have been answered. */
   get answered(): Promise<unknown> {
     return this.#sent;
@@ -144,7 +149,7 @@ export function startAgent(): void {
   // It is strict because a later check may be. The others leave out what only that would count.
   ledger.deviceRecords = new Check({ device: 'all', strict: true }, ledger).devices;
   ledger.checks = new AgentChecks(() => ledger.sendSoon());
-  ledger.checks.watchRequests(ledger.answered);
+  ledger.checks.watchRequests(ledger.answered, () => ledger.sendNow());
   followLibraryMemory((series, change) => {
     ledger.libraryEvents.push([now(), series, change]);
     ledger.sendSoon();

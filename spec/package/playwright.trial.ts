@@ -324,6 +324,25 @@ describe('a check that could see nothing says why', () => {
       await expect(gpu.checkLeaks(stale)).rejects.toEqual(lost);
     }));
 
+  test('when a frame is removed as soon as its device is lost', () =>
+    withPage(async (page) => {
+      await page.addInitScript('globalThis.endUnseen = GPUDevice.prototype.destroy');
+      const gpu = await watchPage(page);
+      await page.goto(servers.raw.url);
+      const loseFrame = `(async () => {
+        const frame = Object.assign(document.createElement('iframe'), { src: '?no-device' });
+        await new Promise((done) => (document.body.appendChild(frame).onload = done));
+        const { navigator, endUnseen } = frame.contentWindow;
+        const device = await (await navigator.gpu.requestAdapter()).requestDevice();
+        endUnseen.call(device);
+        await device.lost;
+        frame.remove();
+      })()`;
+      await expect(gpu.checkLeaks(() => page.evaluate(loseFrame))).rejects.toEqual(
+        failure('device-lost', /was lost/),
+      );
+    }));
+
   test('when the page was loaded before it was watched', () =>
     withPage(async (page) => {
       await page.goto(servers.raw.url);
