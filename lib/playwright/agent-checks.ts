@@ -1,7 +1,6 @@
 // The lifetime checks inside a page. Devices are observed from the start, so that every group is known.
 // The rest costs time or changes what pools do, so Node turns it on only while a check wants it.
 
-import { patch } from '../device/patch.js';
 import { Session, suspendQuarantine } from '../testing/sanitizer/session.js';
 import { Tally, type Sighting } from '../testing/sanitizer/tally.js';
 import { BuffersInUse, type AbandonedBuffer } from '../testing/usage/buffers-in-use.js';
@@ -23,25 +22,6 @@ export class AgentChecks {
   /** `onNews` is called for what has to reach Node before the document can go. */
   constructor(onNews: () => void) {
     this.#onNews = onNews;
-  }
-
-  /**
-   * Holds each new device back until `known` settles, so that a check under way misses none of its work.
-   * `onEnd` is called when one is lost or destroyed.
-   */
-  watchRequests(known: Promise<unknown>, onEnd: () => void): void {
-    const arrived = (device: GPUDevice): Promise<GPUDevice> => {
-      void device.lost.then(onEnd);
-      return known.then(() => device);
-    };
-    patch(
-      GPUAdapter.prototype,
-      'requestDevice',
-      (original) =>
-        function (...args) {
-          return (original.apply(this, args) as Promise<GPUDevice>).then(arrived);
-        },
-    );
   }
 
   async setModes({ version, wanted }: Modes): Promise<void> {

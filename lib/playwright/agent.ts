@@ -1,6 +1,7 @@
 // Runs in each document of a watched page, before the app does. It keeps one check of all devices
 // for the document's whole life, and sends Node what that sees. The build makes one script of it.
 
+import { patch } from '../device/patch.js';
 import { Check } from '../testing/tracker/check.js';
 import { healthOf, type DeviceRecord } from '../testing/tracker/devices.js';
 import {
@@ -140,6 +141,28 @@ function hasWebGpu(): boolean {
   return 'GPUDevice' in globalThis;
 }
 
+/**
+ * Holds each new device back until Node has answered, so that a check under way misses none of its work,
+ * and tells Node at once when one is lost or destroyed.
+ */
+function watchRequests(ledger: ReportingLedger): void {
+  const { answered } = ledger;
+  // The runtime holds the callbacks of `lost` strongly, so this is made where it can see no device.
+  const onEnd = (): void => ledger.sendNow();
+  const arrived = (device: GPUDevice): Promise<GPUDevice> => {
+    void device.lost.then(onEnd);
+    return answered.then(() => device);
+  };
+  patch(
+    GPUAdapter.prototype,
+    'requestDevice',
+    (original) =>
+      function (...args) {
+        return (original.apply(this, args) as Promise<GPUDevice>).then(arrived);
+      },
+  );
+}
+
 export function startAgent(): void {
   if (AGENT in globalThis) return;
   const ledger = new ReportingLedger();
@@ -149,7 +172,7 @@ export function startAgent(): void {
   // It is strict because a later check may be. The others leave out what only that would count.
   ledger.deviceRecords = new Check({ device: 'all', strict: true }, ledger).devices;
   ledger.checks = new AgentChecks(() => ledger.sendSoon());
-  ledger.checks.watchRequests(ledger.answered, () => ledger.sendNow());
+  watchRequests(ledger);
   followLibraryMemory((series, change) => {
     ledger.libraryEvents.push([now(), series, change]);
     ledger.sendSoon();

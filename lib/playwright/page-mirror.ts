@@ -57,7 +57,7 @@ export class PageMirror {
     return [...this.#documents.values()];
   }
 
-  /** The state of the devices of those documents. */
+  /** The state of the devices of those documents, with the setbacks of the ones that have gone. */
   get health(): DeviceHealth {
     return healthOf([{ health: this.#pastHealth }, ...this.documents]);
   }

@@ -42,12 +42,20 @@ const failure = (code: string, message: RegExp) =>
 const leakedLevel = (app: string, start = '') =>
   new RegExp(`${start}.*"level"\\s+made at ${markedLine(`playwright/${app}/main.ts`)}`, 's');
 
-const visit = (url: string, use: (page: Page, gpu: WatchedPage) => Promise<unknown>) =>
+type Use = (page: Page, gpu: WatchedPage) => Promise<unknown>;
+
+/** `firstScript` runs in each document before the watcher's own. */
+const visit = (url: string, use: Use, firstScript?: string) =>
   withPage(async (page) => {
+    if (firstScript) await page.addInitScript(firstScript);
     const gpu = await watchPage(page);
     await page.goto(url);
     await use(page, gpu);
   });
+
+/** The page's `endUnseen` ends a device out of the watcher's sight, as Chromium does when it loses some. */
+const visitWithEndUnseen = (use: Use) =>
+  visit(servers.raw.url, use, 'globalThis.endUnseen = GPUDevice.prototype.destroy');
 
 describe.each([
   ['does not import gpu-ptr', 'raw'],
@@ -283,11 +291,7 @@ describe('a check that could see nothing says why', () => {
   });
 
   test('when a device is said to be destroyed, unless the app destroyed or dropped it', () =>
-    withPage(async (page) => {
-      // This ends a device out of the watcher's sight, as Chromium does when it loses some.
-      await page.addInitScript('globalThis.endUnseen = GPUDevice.prototype.destroy');
-      const gpu = await watchPage(page);
-      await page.goto(servers.raw.url);
+    visitWithEndUnseen(async (page, gpu) => {
       const open = '(await (await navigator.gpu.requestAdapter()).requestDevice())';
       const end = (how: string) => () =>
         page.evaluate(`(async () => { const it = ${open}; ${how}; await it.lost; })()`);
@@ -302,10 +306,7 @@ describe('a check that could see nothing says why', () => {
     }));
 
   test('when a lost device goes with its document, or is still used beside a new one', () =>
-    withPage(async (page) => {
-      await page.addInitScript('globalThis.endUnseen = GPUDevice.prototype.destroy');
-      const gpu = await watchPage(page);
-      await page.goto(servers.raw.url);
+    visitWithEndUnseen(async (page, gpu) => {
       const lose = () =>
         page.evaluate(`(async () => {
           globalThis.old = await (await navigator.gpu.requestAdapter()).requestDevice();
@@ -325,10 +326,7 @@ describe('a check that could see nothing says why', () => {
     }));
 
   test('when a frame is removed as soon as its device is lost', () =>
-    withPage(async (page) => {
-      await page.addInitScript('globalThis.endUnseen = GPUDevice.prototype.destroy');
-      const gpu = await watchPage(page);
-      await page.goto(servers.raw.url);
+    visitWithEndUnseen(async (page, gpu) => {
       const loseFrame = `(async () => {
         const frame = Object.assign(document.createElement('iframe'), { src: '?no-device' });
         await new Promise((done) => (document.body.appendChild(frame).onload = done));
